@@ -1,0 +1,100 @@
+"""Ids are text. They become integer codes once on the way in, and text once on the way out."""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Self, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from driftrec.errors import InputError
+from driftrec.kernels.arrays import Codes
+
+Id: TypeAlias = str | int | float
+
+_EXACT_FLOATS = 2**53
+_ERASED = ""  # no event has an empty id
+
+
+def as_id(value: object) -> str:
+    """An id given from Python, as text: 7, 7.0 and "7" are one id, and "007" is another."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Integral):
+        return str(int(value))
+    if isinstance(value, Real):
+        number = float(value)
+        if not abs(number) < _EXACT_FLOATS:
+            raise InputError(f"The id {value!r} is not exact as a float. Give it as text.")
+        return str(int(number)) if number.is_integer() else str(number)
+    raise InputError(f"An id is text or a number, not {value!r}.")
+
+
+def as_ids(values: Id | Iterable[Id]) -> list[str]:
+    """One id or several, as a list of texts."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [as_id(values)]
+    return [as_id(value) for value in values]
+
+
+class Ids:
+    """A map between distinct texts and their positions. It only appends, so codes stay valid."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self.texts: list[str] = texts.to_list() if isinstance(texts, pl.Series) else list(texts)
+        self._column = texts if isinstance(texts, pl.Series) else None
+        self._codes: dict[str, int] | None = None
+
+    @classmethod
+    def factorize(cls, column: pl.Series) -> tuple[Self, Codes]:
+        """The distinct texts of a column without nulls, and each row's code."""
+        distinct = column.unique(maintain_order=True).cast(pl.String)
+        codes = column.cast(pl.String).cast(pl.Enum(distinct)).to_physical()
+        return cls(distinct), codes.to_numpy().astype(np.int32)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @property
+    def codes(self) -> dict[str, int]:
+        """Each text's code. Built on first use, since a fit never needs it."""
+        if self._codes is None:
+            self._codes = {text: code for code, text in enumerate(self.texts)}
+            self._codes.pop(_ERASED, None)
+        return self._codes
+
+    @property
+    def column(self) -> pl.Series:
+        """Every text, in order of code."""
+        if self._column is None or len(self._column) != len(self):
+            self._column = pl.Series(self.texts, dtype=pl.String)
+        return self._column
+
+    def present(self) -> Codes:
+        """The codes that have not been erased."""
+        return np.flatnonzero((self.column != _ERASED).to_numpy()).astype(np.int32)
+
+    def find(self, texts: Iterable[str]) -> Codes:
+        """The codes of these texts, with -1 for an unknown one."""
+        codes = self.codes
+        return np.array([codes.get(text, -1) for text in texts], np.int32)
+
+    def add(self, text: str) -> int:
+        """The code of this text, which is appended if it is new."""
+        code = self.codes.setdefault(text, len(self.texts))
+        if code == len(self.texts):
+            self.texts.append(text)
+        return code
+
+    def extend(self, texts: Iterable[str]) -> Codes:
+        return np.array([self.add(text) for text in texts], np.int32)
+
+    def decode(self, codes: Codes, name: str = "") -> pl.Series:
+        if len(codes) < max(200, len(self) // 8):  # too few to pay for rebuilding the column
+            return pl.Series(name, [self.texts[code] for code in codes.tolist()], pl.String)
+        return self.column.gather(codes).alias(name)
+
+    def erase(self, code: int) -> None:
+        """Forget a text. Its code is never used again."""
+        del self.codes[self.texts[code]]
+        self.texts[code], self._column = _ERASED, None

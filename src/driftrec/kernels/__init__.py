@@ -1,0 +1,1 @@
+"""Vector primitives, top-k, growing arrays, and the executor that runs blocks of work."""

@@ -1,0 +1,38 @@
+"""Names for the array types that the layers exchange, and growth by doubling."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Codes: TypeAlias = NDArray[np.int32]
+"""Positions in an id map. -1 stands for an unknown id."""
+Ticks: TypeAlias = NDArray[np.int64]
+"""Times on a log's clock: microseconds since 1970, or period numbers."""
+Longs: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+State: TypeAlias = dict[str, Any]
+"""What a model file stores: nested dictionaries whose leaves are arrays or JSON values."""
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def grown(array: NDArray[Scalar], rows: int, fill: Any = 0) -> NDArray[Scalar]:
+    """`array` with room for `rows` rows. It doubles, so that appending costs constant time."""
+    if rows <= len(array):
+        return array
+    larger = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    if np.any(fill):
+        larger[len(array) :] = fill
+    return larger
+
+
+def offsets(sizes: Array) -> Longs:
+    """Where each of these consecutive runs starts, and where the last one ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts

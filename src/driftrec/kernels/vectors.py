@@ -1,0 +1,134 @@
+"""Explicit float32 vectors for kernels, because Numba does not vectorise short loops itself.
+
+A vector is a value of a fixed number of lanes that supports `+`, `-` and `*`. It is plain LLVM
+IR, which becomes AVX-512, AVX2 or NEON as the machine allows. Positions count elements from the
+start of a C-contiguous array, whatever its shape, and are not checked.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+"""The usual width: one cache line. Pad rows of factors to a multiple of it."""
+
+_FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(name=f"float32x{lanes}")
+
+
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
+
+
+register_model(Vector)(_VectorModel)
+
+
+def _primitive(typing: Any) -> Any:
+    return intrinsic(prefer_literal=True)(typing)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    position = context.cast(builder, values[1], signature.args[1], types.intp)
+    pointer = context.get_value_type(vector).as_pointer()
+    return builder.bitcast(builder.gep(data, [position]), pointer)
+
+
+def _holds_floats(array: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.layout == "C")
+
+
+def _call(builder: Any, name: str, result: Any, values: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, values, **options)
+
+
+@_primitive
+def load(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
+    """The `lanes` floats from `position` on. `lanes` must be a constant."""
+    if not _holds_floats(array) or not isinstance(lanes, types.IntegerLiteral):
+        return None
+    vector = Vector(lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, vector), align=4)
+
+    return vector(array, position, lanes), emit
+
+
+@_primitive
+def store(typing: Any, array: Any, position: Any, vector: Any) -> Any:
+    """Write a vector from `position` on."""
+    if not _holds_floats(array):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, vector), align=4)
+
+    return types.void(array, position, vector), emit
+
+
+@_primitive
+def splat(typing: Any, value: Any, lanes: Any) -> Any:
+    """A vector with `value` in every lane. `lanes` must be a constant."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    vector = Vector(lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        scalar = context.cast(builder, values[0], value, types.float32)
+        empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
+        first = builder.insert_element(empty, scalar, _INDEX(0))
+        zeros = ir.Constant(ir.VectorType(_INDEX, vector.lanes), None)
+        return builder.shuffle_vector(first, empty, zeros)
+
+    return vector(value, lanes), emit
+
+
+@_primitive
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of a vector's lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = f"llvm.vector.reduce.fadd.v{vector.lanes}f32"
+        return _call(builder, name, _FLOAT, [_FLOAT(-0.0), values[0]], fastmath=("reassoc",))
+
+    return types.float32(vector), emit
+
+
+def _lane_by_lane(operation: Any, instruction: str) -> None:
+    @_primitive
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            # `contract` fuses a * b + c into one instruction where the machine has it.
+            return getattr(builder, instruction)(*values, flags=("contract",))
+
+        return left(left, right), emit
+
+    def choose(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return implementation if isinstance(left, Vector) and left == right else None
+
+    overload(operation)(choose)
+
+
+for _operations, _instruction in (
+    ((operator.add, operator.iadd), "fadd"),
+    ((operator.sub, operator.isub), "fsub"),
+    ((operator.mul, operator.imul), "fmul"),
+):
+    for _operation in _operations:
+        _lane_by_lane(_operation, _instruction)

@@ -1,0 +1,1 @@
+"""The model contract, what surrounds every model, the registry, and the models themselves."""

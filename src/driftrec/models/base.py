@@ -1,0 +1,230 @@
+"""What users call: the same ids, checks, filters and files around every model."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any, Self, cast
+
+import numpy as np
+import polars as pl
+
+from driftrec.data.clock import Moment
+from driftrec.data.ids import Id, as_id, as_ids
+from driftrec.data.reading import Source, read_attributes, read_events, read_more, read_pairs
+from driftrec.errors import InputError, ModelFileError, UnsupportedError
+from driftrec.kernels.executor import Executor, Threads, single_threaded_blas
+from driftrec.models import listing
+from driftrec.models.contract import Method, S
+from driftrec.models.explanation import Explanation
+from driftrec.models.file import read_state, write_state
+from driftrec.models.ledger import Ledger
+from driftrec.models.listing import Filters, Seen
+from driftrec.models.registry import model_class
+
+
+class Model(Method[S]):
+    """A recommender. Its methods may be called from several threads: each call runs whole."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = cast(S, self.settings_type.checked(self.name, settings))
+        self._lock = threading.RLock()
+
+    def __repr__(self) -> str:
+        changed = self.settings.model_dump(exclude_defaults=True)
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in changed.items())})"
+
+    def fit(
+        self,
+        events: Source,
+        users: Source | None = None,
+        items: Source | None = None,
+        *,
+        threads: int | Executor | None = None,
+    ) -> Self:
+        """Learn from a log, and from tables of attributes. If it fails, the model is unchanged."""
+        executor = _executor(threads)
+        fresh = type(self)(**self.settings.model_dump())
+        log = read_events(events, users=users, items=items)
+        fresh.ledger, log = Ledger.open(log, self.settings)
+        with single_threaded_blas():
+            fresh._fit(log, executor)
+        with self._lock:
+            fresh._lock = self._lock
+            self.__dict__ = fresh.__dict__
+        return self
+
+    def recommend(
+        self,
+        users: Id | Iterable[Id] | None = None,
+        k: int = 10,
+        *,
+        seen: Seen = "auto",
+        at: Moment | None = None,
+        allow: Iterable[Id] | None = None,
+        deny: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+        attributes: Source | None = None,
+        threads: int | Executor | None = None,
+    ) -> pl.DataFrame:
+        """The k best items for each of these users, or for every known user.
+
+        `seen="auto"` lets the log decide whether people want what they already had. `allow` and
+        `deny` list items, and `where` gives values that an item's attributes must have. A user
+        with no event is marked `cold`, and gets a list from their `attributes` or the crowd's.
+        """
+        _check_k(k)
+        with self._lock:
+            ledger = self._fitted()
+            given = None
+            if attributes is not None:
+                self._require("fold-in", "place a user from attributes")
+                if ledger.user_attributes is None:
+                    raise InputError(
+                        "Placing a user by attributes needs a model fitted with --users."
+                    )
+                given = read_attributes(attributes, "user", ledger.reader)
+                users = given.ids if users is None else users
+            if users is None:
+                codes = ledger.users.present()
+                names = ledger.users.decode(codes, "user")
+            else:
+                texts = list(dict.fromkeys(as_ids(users)))
+                codes, names = ledger.users.find(texts), pl.Series("user", texts, pl.String)
+            cold = listing.is_cold(ledger, codes)
+            described = listing.user_attributes(ledger, names, given) if cold.any() else None
+            filters, tick = Filters.of(ledger, seen, allow, deny, where), ledger.moment(at)
+            lists = listing.best_lists(self, codes, k, filters, tick, _executor(threads), described)
+            return listing.list_frame(ledger, names, cold, lists)
+
+    def update(
+        self, events: Source | None = None, users: Source | None = None, items: Source | None = None
+    ) -> Self:
+        """Learn from new events, in the order given, and from new rows of attributes."""
+        self._require("update", "learn from new events without a new fit")
+        with self._lock:
+            ledger = self._fitted()
+            log = read_more(events, ledger.reader, ledger.clock, users=users, items=items)
+            self._check(log)
+            self._update(ledger.admit(log))
+        return self
+
+    def predict(self, pairs: Source, *, at: Moment | None = None) -> pl.DataFrame:
+        """The ratings that users would give items: at each row's time, or else `at`, or now."""
+        self._require("predict", "predict ratings")
+        with self._lock:
+            ledger = self._fitted()
+            asked = read_pairs(pairs, ledger.reader, ledger.clock)
+            times = asked["time"].fill_null(ledger.moment(at)).to_numpy(writable=True)
+            users, items = ledger.users.find(asked["user"]), ledger.items.find(asked["item"])
+            predicted = self._predict(users, items, times)
+            cold = listing.is_cold(ledger, users) | (items < 0)
+            return asked.select("user", "item", ledger.clock.series(times), **predicted, cold=cold)
+
+    def explain(
+        self, user: Id, k: int = 10, *, at: Moment | None = None, **filters: Any
+    ) -> Explanation:
+        """Why this user gets the list that `recommend` gives with the same arguments."""
+        self._require("explain", "explain its lists")
+        with self._lock:
+            ledger, text = self._fitted(), as_id(user)
+            listed = self.recommend(text, k, at=at, **filters)
+            code, items = ledger.users.codes.get(text, -1), ledger.items.find(listed["item"])
+            return Explanation.of(
+                ledger, text, listed, self._explain(code, items, ledger.moment(at))
+            )
+
+    def similar(
+        self, item: Id | None = None, *, user: Id | None = None, k: int = 10
+    ) -> pl.DataFrame:
+        """The k items most like an item, or the k users most like a user."""
+        self._require("similar", "find similar items or users")
+        _check_k(k)
+        if (item is None) == (user is None):
+            raise InputError("Give either an item or a user.")
+        with self._lock:
+            ledger = self._fitted()
+            side, ids = ("item", ledger.items) if user is None else ("user", ledger.users)
+            code = self._known(side, item if user is None else user)
+            likeness = (self._item_similarity if user is None else self._user_similarity)(code)
+            others = np.zeros(len(ids), bool)
+            others[ids.present()] = True
+            others[code] = False
+            found, scores = Filters(others).best(np.array([-1]), likeness[None], min(k, len(ids)))
+            names = ids.decode(found[found >= 0], side)
+            columns = [names, pl.Series("rank", np.arange(len(names)) + 1)]
+            columns.append(pl.Series("score", scores[found >= 0]))
+            return pl.DataFrame(columns + (listing.labels(ledger, names) if user is None else []))
+
+    def forget(self, user: Id) -> None:
+        """Erase a user's id, attributes and history. Sums over all users keep their share."""
+        self._require("forget", "forget a user without a new fit")
+        with self._lock:
+            code = self._known("user", user)
+            self._forget(code)
+            self.ledger.forget(code)
+
+    def describe(self) -> dict[str, Any]:
+        """The model's name, settings and size, and what it found in its log."""
+        with self._lock:
+            ledger = self._fitted()
+            ends = (ledger.timeline.start, ledger.timeline.now)
+            start, now = (None if end is None else ledger.clock.show(end) for end in ends)
+            return {
+                "model": self.name,
+                "events": ledger.history.events,
+                "users": len(ledger.users.present()),
+                "items": len(ledger.items),
+                "start": start,
+                "now": now,
+                "horizon": ledger.clock.show_length(ledger.horizon),
+                "people repeat": ledger.repeats,
+                **self._facts(),
+                "settings": self.settings.model_dump(mode="json"),
+            }
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file. If that fails, an older file there is left whole."""
+        with self._lock:
+            state = {"model": self.name, "settings": self.settings.model_dump(mode="json")}
+            write_state(path, {**state, "ledger": self._fitted().state(), "learned": self._state()})
+
+    def _fitted(self) -> Ledger:
+        if not hasattr(self, "ledger"):
+            raise UnsupportedError(f"This {self.name} model has not been fitted. Call fit first.")
+        return self.ledger
+
+    def _require(self, ability: str, doing: str) -> None:
+        if ability not in self.abilities():
+            raise UnsupportedError(
+                f"{self.name} cannot {doing}. `driftrec models` shows which models can."
+            )
+
+    def _known(self, side: str, value: Id | None) -> int:
+        ids = self._fitted().items if side == "item" else self._fitted().users
+        if (code := ids.codes.get(as_id(value))) is None:
+            raise InputError(f"The model does not know the {side} {as_id(value)!r}.")
+        return code
+
+
+def load(path: str | os.PathLike[str]) -> Model[Any]:
+    """Read a model that `save` wrote."""
+    state = read_state(path)
+    try:
+        model = model_class(state["model"])(**state["settings"])
+        model.ledger = Ledger.restore(state["ledger"])
+        model._restore(state["learned"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise ModelFileError(
+            f"{path} holds a model that this release cannot use: {error}"
+        ) from error
+    return model
+
+
+def _executor(threads: int | Executor | None) -> Executor:
+    return Threads(threads) if threads is None or isinstance(threads, int) else threads
+
+
+def _check_k(k: int) -> None:
+    if not isinstance(k, Integral) or k < 1:
+        raise InputError(f"k must be a whole number of at least 1, not {k!r}.")

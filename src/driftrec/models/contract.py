@@ -1,0 +1,134 @@
+"""The contract: what a model supplies. It works in codes and ticks, and never sees an id."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import polars as pl
+
+from driftrec.data.log import EventLog
+from driftrec.kernels.arrays import Array, Codes, Floats, Longs, State, Ticks
+from driftrec.kernels.executor import Executor
+from driftrec.models.ledger import Ledger
+from driftrec.models.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+ABILITIES = {
+    "candidates": "_candidates",
+    "predict": "_predict",
+    "update": "_update",
+    "fold-in": "_fold_in",
+    "explain": "_explain",
+    "similar": "_item_similarity",
+    "forget": "_forget",
+}
+"""A model has an ability exactly when it overrides that ability's hook."""
+
+
+class Candidates(NamedTuple):
+    """Some scored items for each user: row r is `[starts[r] : starts[r + 1]]`."""
+
+    starts: Longs
+    items: Codes
+    scores: Floats
+
+
+class Reason(NamedTuple):
+    """What one item's score owes to one signal."""
+
+    item: int
+    signal: str
+    contribution: float
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Account:
+    """Why a user gets some items, and how their taste has moved: in a sentence and in a table."""
+
+    reasons: list[Reason]
+    summary: str
+    history: pl.DataFrame
+
+
+class Method(ABC, Generic[S]):
+    """The hooks of a model. Four are required, and each of the others is an ability.
+
+    Hooks that score are called from several threads at once, so they must change nothing.
+    """
+
+    name: ClassVar[str]
+    summary: ClassVar[str]
+    """One line for `driftrec models`."""
+    settings_type: ClassVar[type[Settings]]
+
+    settings: S
+    ledger: Ledger
+
+    @classmethod
+    def abilities(cls) -> list[str]:
+        hooks = ABILITIES.items()
+        return [name for name, hook in hooks if getattr(cls, hook) is not getattr(Method, hook)]
+
+    @abstractmethod
+    def _fit(self, log: EventLog, executor: Executor) -> None:
+        """Learn from a log in time order. `self.ledger` is already this log's."""
+
+    @abstractmethod
+    def _scores(self, users: Codes, at: int) -> Floats:
+        """A users × items matrix of scores at this tick, for users with at least one event.
+
+        A user's row must not depend on who else is in the batch, down to the last bit.
+        """
+
+    @abstractmethod
+    def _state(self) -> State:
+        """Everything learned, random state included."""
+
+    @abstractmethod
+    def _restore(self, state: State) -> None:
+        """The inverse of `_state`. `self.settings` and `self.ledger` are already set."""
+
+    def _cold_scores(self, at: int) -> Floats:
+        """One score for each item, for someone of whom nothing is known."""
+        return self.ledger.history.popularity(len(self.ledger.items))
+
+    def _facts(self) -> dict[str, Any]:
+        """What `inspect` should say about the fit."""
+        return {}
+
+    def _check(self, log: EventLog) -> None:
+        """Raise `InputError` if `_update` could not take these events. Nothing has changed yet."""
+
+    def _candidates(self, users: Codes, at: int, unseen_only: bool) -> Candidates:
+        """Each user's likeliest items, scored as `_scores` would, to avoid scoring them all."""
+        raise NotImplementedError
+
+    def _predict(self, users: Codes, items: Codes, times: Ticks) -> dict[str, Array]:
+        """Named columns for these pairs, the first of them `rating`. A code of -1 is unknown."""
+        raise NotImplementedError
+
+    def _update(self, log: EventLog) -> None:
+        """Learn from more events, in arrival order. The ledger already holds their ids."""
+        raise NotImplementedError
+
+    def _fold_in(self, users: Codes, attributes: pl.DataFrame, at: int) -> Floats:
+        """Scores for users with no event, from a row of attributes each. A code may be -1."""
+        raise NotImplementedError
+
+    def _explain(self, user: int, items: Codes, at: int) -> Account:
+        """Why this user, who may have no event or be unknown (-1), gets these items."""
+        raise NotImplementedError
+
+    def _item_similarity(self, item: int) -> Floats:
+        """How like this item each item is. Minus infinity marks one that is not like it at all."""
+        raise NotImplementedError
+
+    def _user_similarity(self, user: int) -> Floats:
+        """The same for users. A model supplies both or neither."""
+        raise NotImplementedError
+
+    def _forget(self, user: int) -> None:
+        """Erase what the model holds about this user. The ledger erases its own part after."""
+        raise NotImplementedError

@@ -1,0 +1,179 @@
+"""From scores to lists: filters, cold starts and top-k, the same for every model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from driftrec.data.attributes import Attributes
+from driftrec.data.ids import Id, Ids, as_ids
+from driftrec.errors import InputError
+from driftrec.kernels.arrays import Array, Codes, Floats, Mask
+from driftrec.kernels.executor import Executor, spans
+from driftrec.kernels.memory import require_memory
+from driftrec.kernels.rows import RowArrays, SortedRows
+from driftrec.kernels.topk import select
+from driftrec.models.contract import Candidates, Method
+from driftrec.models.ledger import Ledger
+
+Seen: TypeAlias = Literal["auto", "allow", "exclude"]
+Lists: TypeAlias = tuple[Codes, Floats]
+"""Items and their scores, a row for each user, best first. A short list is padded with item -1."""
+
+_SCORES_IN_A_BLOCK = 1 << 21
+_USERS_IN_A_BLOCK = 256
+_BYTES_IN_A_ROW = 80
+_NO_KEYS = np.empty(0, np.int32)
+_NO_ROWS = SortedRows(np.zeros(1, np.int64), _NO_KEYS).arrays
+_ALL = np.empty(0, bool)
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which items a list may hold."""
+
+    allowed: Mask
+    """A flag for each item, or empty if all are allowed."""
+    seen: RowArrays | None = None
+    """Each user's items, if those are excluded."""
+
+    @classmethod
+    def of(
+        cls,
+        ledger: Ledger,
+        seen: Seen = "auto",
+        allow: Iterable[Id] | None = None,
+        deny: Iterable[Id] | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Self:
+        if seen not in ("auto", "allow", "exclude"):
+            raise InputError(f"seen is auto, allow or exclude, not {seen!r}.")
+        allowed = _ALL
+        if allow is not None or deny is not None or where:
+            allowed = np.ones(len(ledger.items), bool)
+            if allow is not None:
+                allowed &= _flags(ledger.items, as_ids(allow))
+            if deny is not None:
+                allowed &= ~_flags(ledger.items, as_ids(deny))
+            if where:
+                if ledger.item_attributes is None:
+                    raise InputError("Filtering on attributes needs a model fitted with --items.")
+                allowed &= _flags(ledger.items, ledger.item_attributes.matching(where))
+        if seen == "allow" or (seen == "auto" and ledger.repeats):
+            return cls(allowed)
+        index = ledger.history.seen(len(ledger.users))
+        if index is None:
+            raise InputError(
+                "This model has track_seen=false, so it cannot exclude seen items. "
+                'Ask with seen="allow" (--seen allow).'
+            )
+        return cls(allowed, index.arrays)
+
+    def best(self, users: Codes, scored: Floats | Candidates, k: int) -> Lists:
+        """The k best admissible items of each row of a matrix, or of each user's candidates."""
+        if not isinstance(scored, Candidates):
+            starts = np.arange(len(users) + 1) * scored.shape[1]
+            scored = Candidates(starts, _NO_KEYS, np.ascontiguousarray(scored, np.float32).ravel())
+        rows = users if self.seen else np.full(len(users), -1, np.int32)
+        items, scores = np.empty((len(users), k), np.int32), np.zeros((len(users), k), np.float32)
+        select(*scored, self.allowed, self.seen or _NO_ROWS, rows, items, scores)
+        return items, scores
+
+
+def best_lists(
+    model: Method[Any],
+    users: Codes,
+    k: int,
+    filters: Filters,
+    at: int,
+    executor: Executor,
+    attributes: pl.DataFrame | None = None,
+) -> Lists:
+    """Each user's list. `attributes`, a row for each user, describes those who have no event."""
+    item_count = len(model.ledger.items)
+    k = min(k, item_count)
+    if len(users) * k > _SCORES_IN_A_BLOCK:
+        job = f"Listing {k:,} items for each of {len(users):,} users"
+        require_memory(len(users) * k * _BYTES_IN_A_ROW, job, "Lower k or ask for fewer users.")
+    items, scores = np.full((len(users), k), -1, np.int32), np.zeros((len(users), k), np.float32)
+    if not k:
+        return items, scores
+
+    def fill(rows: Array, step: int, score: Any) -> None:
+        def work(block: tuple[int, int]) -> None:
+            part = rows[slice(*block)]
+            items[part], scores[part] = filters.best(users[part], score(part), k)
+
+        executor.map(work, spans(len(rows), step))
+
+    step = min(max(1, _SCORES_IN_A_BLOCK // item_count), _USERS_IN_A_BLOCK)
+    cold = is_cold(model.ledger, users)
+    rows = np.flatnonzero(~cold)
+    # Candidates suit an open catalogue. A narrow filter could leave out the best allowed items.
+    if "candidates" in model.abilities() and (
+        filters.allowed is _ALL or filters.allowed.mean() > 0.9
+    ):
+        unseen_only = filters.seen is not None
+        fill(rows, _USERS_IN_A_BLOCK, lambda part: model._candidates(users[part], at, unseen_only))
+        rows = rows[items[rows, -1] < 0]
+    if len(rows):
+        fill(rows, step, lambda part: model._scores(users[part], at))
+    if not cold.any():
+        return items, scores
+    if attributes is not None and attributes.width and "fold-in" in model.abilities():
+        described = (
+            cold & ~attributes.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+        )
+        rows = np.flatnonzero(described)
+        fill(rows, step, lambda part: model._fold_in(users[part], attributes[part], at))
+        cold &= ~described
+    if cold.any():  # they have seen nothing, so one list serves them all
+        nobody = np.array([-1], np.int32)
+        items[cold], scores[cold] = filters.best(nobody, model._cold_scores(at)[None], k)
+    return items, scores
+
+
+def is_cold(ledger: Ledger, users: Codes) -> Mask:
+    """Which of these users have no event."""
+    activity = ledger.history.activity(len(ledger.users))
+    return (users < 0) | (activity[users] == 0) if len(activity) else np.ones(len(users), bool)
+
+
+def user_attributes(
+    ledger: Ledger, users: pl.Series, given: Attributes | None
+) -> pl.DataFrame | None:
+    """A row of attributes for each of these users: as given, or else as the model has them."""
+    known = ledger.user_attributes
+    if known is None:
+        return None
+    return (known.only(users).merged(given) if given else known).rows(users)
+
+
+def list_frame(ledger: Ledger, users: pl.Series, cold: Mask, lists: Lists) -> pl.DataFrame:
+    """Lists as a table: user, item, rank, score, cold and, if items have labels, label."""
+    rows, ranks = np.nonzero(lists[0] >= 0)
+    items = ledger.items.decode(lists[0][rows, ranks], "item")
+    owners = users.new_from_index(0, len(rows)) if len(users) == 1 else users[rows]
+    columns = [
+        owners,
+        items,
+        pl.Series("rank", ranks + 1),
+        pl.Series("score", lists[1][rows, ranks]),
+        pl.Series("cold", cold[rows]),
+    ]
+    return pl.DataFrame(columns + labels(ledger, items))
+
+
+def labels(ledger: Ledger, items: pl.Series) -> list[pl.Series]:
+    """The column of these items' labels, if items have any."""
+    known = ledger.item_labels
+    return [pl.Series("label", list(map(known.get, items.to_list())), pl.String)] if known else []
+
+
+def _flags(ids: Ids, texts: Iterable[str]) -> Mask:
+    codes = ids.find(texts)
+    flags = np.zeros(len(ids), bool)
+    flags[codes[codes >= 0]] = True
+    return flags
