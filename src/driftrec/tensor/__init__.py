@@ -1,0 +1,1 @@
+"""Coupled tensor factorization: the tensors, the dynamics, the objective and the solvers."""
