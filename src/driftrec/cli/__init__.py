@@ -1,0 +1,79 @@
+"""The command: arguments in, tables out.
+
+A command imports the library only when it runs, so that `--help` stays quick.
+"""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from driftrec import __version__
+from driftrec.cli import ask, learn
+from driftrec.errors import DriftrecError
+from driftrec.progress import logger
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"driftrec {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _driftrec(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """A time-aware recommender: each user's best items for now, with reasons.
+
+    Start with `driftrec demo`, or with `driftrec fit EVENTS -o MODEL` and then
+    `driftrec recommend MODEL`.
+    """
+
+
+for _command in (
+    learn.fit,
+    ask.recommend,
+    learn.update,
+    ask.explain,
+    ask.similar,
+    ask.predict,
+):
+    app.command()(_command)
+
+
+class _Notices(logging.Handler):
+    """Messages quote ids and file names, which must not be able to steer the terminal."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from driftrec.cli.output import plain
+
+        print("\n".join(map(plain, record.getMessage().split("\n"))), file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 0, with 2 on bad input, or with 130 on Ctrl-C."""
+    notices = _Notices()
+    logger.addHandler(notices)
+    try:
+        app(arguments, prog_name="driftrec")
+    except DriftrecError as error:
+        logger.error(f"Error: {error}")
+        sys.exit(BAD_INPUT)
+    finally:
+        logger.removeHandler(notices)

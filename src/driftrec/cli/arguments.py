@@ -1,0 +1,89 @@
+"""The arguments that several commands take, and how their text is read."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from driftrec.errors import InputError
+
+Events = Annotated[
+    str, Argument(metavar="EVENTS", help="A log: who (user), what (item) and when (time).")
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `driftrec fit` wrote.")]
+Output = Annotated[
+    Path | None,
+    Option("-o", "--output", metavar="FILE", help="Write here, in the format of its extension."),
+]
+Users = Annotated[str | None, Option(metavar="FILE", help="A table of user attributes.")]
+Items = Annotated[
+    str | None, Option(metavar="FILE", help="A table of item attributes, for labels and filters.")
+]
+Horizon = Annotated[
+    str | None,
+    Option(
+        metavar="LENGTH",
+        help="How far ahead a list should hold, such as 30d. By default it follows from the log.",
+    ),
+]
+Seed = Annotated[int | None, Option(metavar="N", help="Seeds every random choice.  [default: 0]")]
+Threads = Annotated[int | None, Option(metavar="N", help="By default, one for each core.")]
+Length = Annotated[int, Option("-k", metavar="N", help="The length of a list.")]
+Seen = Annotated[
+    str,
+    Option(
+        metavar="auto|allow|exclude",
+        help="Whether to list what a user already had. With auto, the log decides.",
+    ),
+]
+At = Annotated[
+    str | None, Option(metavar="TIME", help="Answer for this moment, after the end of the log.")
+]
+
+
+def pairs(option: str, texts: Iterable[str] | None) -> dict[str, list[str]]:
+    """The values that a repeated `KEY=VALUE` option gives each key.
+
+    >>> pairs("--where", ["genre=Comedy", "genre=Drama", "year=1999"])
+    {'genre': ['Comedy', 'Drama'], 'year': ['1999']}
+    """
+    values: dict[str, list[str]] = {}
+    for text in texts or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not key or not equals:
+            raise InputError(f"{option} takes KEY=VALUE, not {text!r}.")
+        values.setdefault(key, []).append(value)
+    return values
+
+
+def setting(text: str) -> Any:
+    """A setting's value: JSON if it reads as JSON, or else the text."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def settings(texts: Iterable[str] | None, **options: Any) -> dict[str, Any]:
+    """The settings of `--set`, with those that have an option of their own, if it was given."""
+    values = {key.replace("-", "_"): setting(v[-1]) for key, v in pairs("--set", texts).items()}
+    return values | {key: value for key, value in options.items() if value is not None}
+
+
+def refuse_overwriting(output: Path | None, *inputs: str | Path | None) -> None:
+    """Refuse an output that is one of the inputs, under any name."""
+    if output is not None and output.exists():
+        for given in inputs:
+            if given is not None and Path(given).exists() and output.samefile(given):
+                raise InputError(f"{output} is also an input. Give another file to write.")
+
+
+def check_table_output(output: Path | None, *inputs: str | Path | None) -> None:
+    """Find out before the work starts whether its table can be written."""
+    from driftrec.cli.output import check_output
+
+    refuse_overwriting(output, *inputs)
+    if output is not None:
+        check_output(output)

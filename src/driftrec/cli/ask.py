@@ -1,0 +1,156 @@
+"""The commands that put a question to a model: `recommend`, `explain`, `similar`, `predict`."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import driftrec as dr
+from driftrec.cli import arguments as given
+from driftrec.errors import InputError
+
+Allow = Annotated[list[str] | None, Option(metavar="ID", help="List only such items.")]
+Deny = Annotated[list[str] | None, Option(metavar="ID", help="Never list this item.")]
+AllowFile = Annotated[str | None, Option(metavar="FILE", help="--allow for a table of items.")]
+DenyFile = Annotated[str | None, Option(metavar="FILE", help="--deny for a table of items.")]
+Where = Annotated[
+    list[str] | None,
+    Option(
+        metavar="KEY=VALUE",
+        help="List only items with this attribute. Repeat a key to accept any of its values.",
+    ),
+]
+Attribute = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="An attribute of a user who has no event yet."),
+]
+
+_NEWCOMER = "new"
+
+
+def recommend(
+    model: given.ModelFile,
+    user: Annotated[
+        list[str] | None, Option(metavar="ID", help="Whom to serve. By default, every known user.")
+    ] = None,
+    k: given.Length = 10,
+    seen: given.Seen = "auto",
+    at: given.At = None,
+    allow: Allow = None,
+    allow_file: AllowFile = None,
+    deny: Deny = None,
+    deny_file: DenyFile = None,
+    where: Where = None,
+    attribute: Attribute = None,
+    new_users: Annotated[
+        str | None, Option(metavar="FILE", help="A table of new users' attributes: serve them.")
+    ] = None,
+    threads: given.Threads = None,
+    output: given.Output = None,
+) -> None:
+    """List each user's best items for now."""
+    from driftrec.cli.output import write_table
+
+    given.check_table_output(output, model, allow_file, deny_file, new_users)
+    if attribute and new_users:
+        raise InputError("Give either --attribute or --new-users.")
+    fitted = dr.load(model)
+    filters = _filters(fitted, seen, allow, allow_file, deny, deny_file, where)
+    attributes = new_users or _described(fitted, user or [_NEWCOMER], attribute)
+    lists = fitted.recommend(
+        user or None, k, at=at, attributes=attributes, threads=threads, **filters
+    )
+    write_table(lists, output)
+
+
+def explain(
+    model: given.ModelFile,
+    user: Annotated[str, Option(metavar="ID", help="Whose list to explain.")],
+    k: given.Length = 10,
+    seen: given.Seen = "auto",
+    at: given.At = None,
+    allow: Allow = None,
+    allow_file: AllowFile = None,
+    deny: Deny = None,
+    deny_file: DenyFile = None,
+    where: Where = None,
+    output: given.Output = None,
+) -> None:
+    """Say why a user gets their list, and how their taste has moved."""
+    from driftrec.cli.output import write_table
+
+    given.check_table_output(output, model, allow_file, deny_file)
+    fitted = dr.load(model)
+    filters = _filters(fitted, seen, allow, allow_file, deny, deny_file, where)
+    write_table(fitted.explain(user, k, at=at, **filters).reasons, output)
+
+
+def similar(
+    model: given.ModelFile,
+    item: Annotated[str | None, Option(metavar="ID", help="Find items like this one.")] = None,
+    user: Annotated[str | None, Option(metavar="ID", help="Find users like this one.")] = None,
+    k: given.Length = 10,
+    output: given.Output = None,
+) -> None:
+    """Find the items most like an item, or the users most like a user."""
+    from driftrec.cli.output import write_table
+
+    if (item is None) == (user is None):
+        raise InputError("Give either --item or --user.")
+    given.check_table_output(output, model)
+    write_table(dr.load(model).similar(item, user=user, k=k), output)
+
+
+def predict(
+    model: given.ModelFile,
+    pairs: Annotated[
+        str, Argument(metavar="PAIRS", help="A table of user, item and, if wanted, time.")
+    ],
+    at: given.At = None,
+    output: given.Output = None,
+) -> None:
+    """Predict the ratings that users would give items."""
+    from driftrec.cli.output import write_table
+
+    given.check_table_output(output, model, pairs)
+    write_table(dr.load(model).predict(pairs, at=at), output)
+
+
+def _filters(
+    model: "dr.Model[Any]",
+    seen: str,
+    allow: list[str] | None,
+    allow_file: str | None,
+    deny: list[str] | None,
+    deny_file: str | None,
+    where: list[str] | None,
+) -> dict[str, Any]:
+    from driftrec.data.reading import read_attributes
+
+    def items(named: list[str] | None, table: str | None) -> list[str] | None:
+        if table is None:
+            return named or None
+        return [*(named or ()), *read_attributes(table, "item", model.ledger.reader).ids]
+
+    return {
+        "seen": seen.lower(),
+        "allow": items(allow, allow_file),
+        "deny": items(deny, deny_file),
+        "where": given.pairs("--where", where),
+    }
+
+
+def _described(model: "dr.Model[Any]", users: list[str], attribute: list[str] | None) -> Any:
+    """The attributes given on the command line, as a row for each of these users."""
+    import polars as pl
+
+    from driftrec.data.attributes import ID, Attributes
+
+    if not attribute:
+        return None
+    values = {key: "|".join(texts) for key, texts in given.pairs("--attribute", attribute).items()}
+    known = model.ledger.user_attributes
+    if known and (unknown := [key for key in values if key not in known.columns]):
+        raise InputError(
+            f"There is no attribute {unknown[0]!r}. The attributes are {', '.join(known.columns)}."
+        )
+    return Attributes(pl.DataFrame([{ID: user, **values} for user in dict.fromkeys(users)]))
