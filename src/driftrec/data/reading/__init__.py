@@ -1,6 +1,7 @@
 """The one reader behind every command and `read_events`."""
 
 from dataclasses import replace
+from os import PathLike
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -16,10 +17,43 @@ Source: TypeAlias = Any
 
 
 def _table(source: Source) -> pl.DataFrame:
-    return source if isinstance(source, pl.DataFrame) else pl.read_parquet(source)
+    if isinstance(source, list) and source and not isinstance(source[0], dict):
+        return pl.concat([_table(part) for part in source])
+    if not isinstance(source, str | PathLike):
+        return pl.DataFrame(source)
+    name = str(source)
+    if name.endswith(".parquet"):
+        return pl.read_parquet(name)
+    separator = "\t" if name.endswith(".tsv") else ","
+    texts = dict.fromkeys(_USUAL["user"] + _USUAL["item"], pl.String)
+    return pl.read_csv(name, separator=separator, schema_overrides=texts, infer_schema_length=None)
+
+
+_USUAL = {
+    "user": ["user", "user_id", "CustomerID", "household_id"],
+    "item": ["item", "item_id", "StockCode", "product_id"],
+    "time": ["time", "timestamp", "InvoiceDate", "transaction_timestamp"],
+    "rating": ["rating"],
+    "count": ["count", "Quantity", "quantity"],
+}
+
+
+def _events(source: Source, options: dict[str, str | None]) -> pl.DataFrame:
+    table = _table(source)
+    found = {
+        role: options.get(f"{role}_col") or next((n for n in names if n in table), None)
+        for role, names in _USUAL.items()
+    }
+    table = table.select(**{role: name for role, name in found.items() if name})
+    table = table.drop_nulls(["user", "item"])
+    return table.filter(pl.col("count") > 0) if "count" in table else table
 
 
 def _ticks(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        column = column.str.to_datetime(time_zone="UTC")
+    if column.dtype.is_integer() and (column > 10**8).any():
+        return column * 1_000_000
     return column if column.dtype.is_integer() else column.dt.epoch("us")
 
 
@@ -31,15 +65,40 @@ def _described(log: EventLog, users: Source, items: Source) -> EventLog:
     return log
 
 
-def read_events(source: Source, *, users: Source = None, items: Source = None) -> EventLog:
+def read_events(
+    source: Source,
+    *,
+    users: Source = None,
+    items: Source = None,
+    user_col: str | None = None,
+    item_col: str | None = None,
+    time_col: str | None = None,
+    rating_col: str | None = None,
+    count_col: str | None = None,
+    time_format: str | None = None,
+    encoding: str | None = None,
+) -> EventLog:
     """Read a log, and attach tables of attributes to it. An `EventLog` passes through."""
     if not isinstance(source, EventLog):
-        table = _table(source)
+        table = _events(
+            source,
+            dict(
+                user_col=user_col,
+                item_col=item_col,
+                time_col=time_col,
+                rating_col=rating_col,
+                count_col=count_col,
+            ),
+        )
         (user_ids, user), (item_ids, item) = (Ids.factorize(table[c]) for c in ("user", "item"))
         rating, count = (
             table[c].to_numpy().astype(float) if c in table else None for c in ("rating", "count")
         )
-        clock = Clock.PERIODS if table["time"].dtype.is_integer() else Clock.INSTANTS
+        clock = (
+            Clock.PERIODS
+            if table["time"].dtype.is_integer() and not (table["time"] > 10**8).any()
+            else Clock.INSTANTS
+        )
         time = _ticks(table["time"]).to_numpy().astype(np.int64)
         source = EventLog(user_ids, item_ids, user, item, time, rating, count, clock)
     return _described(source, users, items)
@@ -68,6 +127,10 @@ def read_attributes(
     """Read a table of attributes."""
     if isinstance(source, Attributes):
         return source
-    table = _table(source).rename({side: ID}).cast({ID: pl.String})
-    kinds = {c.name: pl.Float64 if c.dtype.is_numeric() else pl.String for c in table}
+    table = _table(source)
+    table = table.rename({next(n for n in _USUAL[side] if n in table): ID}).cast({ID: pl.String})
+    kinds = {
+        c.name: pl.Float64 if c.dtype.is_numeric() else c.dtype if c.dtype == pl.List else pl.String
+        for c in table
+    }
     return Attributes(table.cast(pl.Schema(kinds)))
