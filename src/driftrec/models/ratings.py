@@ -1,0 +1,193 @@
+"""The rating scale, the settings that name it, and the columns of a predicted rating."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from driftrec.data.log import EventLog
+from driftrec.errors import InputError
+from driftrec.kernels.arrays import Array, Codes, Doubles
+from driftrec.models.settings import Settings
+from driftrec.progress import notice
+
+MOST_LEVELS = 101
+_SLACK = 1e-4  # of a step: enough for a rating that was stored as float32
+_FEW_RATINGS = 30
+_LIKED_FROM = 0.7  # of the way up: 4 of 5 stars, 7 on 0 to 10, a thumb up
+_NUMBER = r"([-+]?\d*\.?\d+(?:e[-+]?\d+)?)"
+_WRITTEN = re.compile(rf"{_NUMBER} *(?:\.\.|-|–|to|,) *{_NUMBER}(?: *(?:by|,) *{_NUMBER})?")
+_REMEDY = 'set the scale, as in scale="1..5" or scale="0.5..5 by 0.5"'
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Evenly spaced ratings from `low` to `high`. A rating's *level* is its position, from 0.
+
+    >>> Scale.parse("0.5..5 by 0.5").size
+    10
+    >>> print(Scale.of(np.array([0.0, 1.0, 1.0])))
+    0..1
+    """
+
+    low: float
+    high: float
+    size: int
+
+    @classmethod
+    def parse(cls, given: Any) -> Self:
+        """A scale from `1..5`, `0.5..5 by 0.5`, or the same numbers in a tuple."""
+        text = ",".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
+        if found := _WRITTEN.fullmatch(text.strip().lower()):
+            low, high = float(found[1]), float(found[2])
+            step = float(found[3] or (1 if low.is_integer() and high.is_integer() else 0.5))
+            steps = (high - low) / step if step > 0 else 0
+            if 0.5 < steps < MOST_LEVELS - 0.5 and abs(steps - round(steps)) < _SLACK:
+                return cls(low, high, round(steps) + 1)
+        raise InputError(
+            "A scale is its lowest and highest rating and its step, such as 1..5 or "
+            f"0.5..5 by 0.5, and has 2 to {MOST_LEVELS} levels."
+        )
+
+    @classmethod
+    def of(cls, ratings: Doubles) -> Self:
+        """The coarsest scale that holds these ratings, with the ends that they evidently lack."""
+        values, counts = np.unique(ratings, return_counts=True)
+        if (len(ratings) < _FEW_RATINGS or len(values) == 1) and np.isin(
+            values, STARS.values
+        ).all():
+            return cls(STARS.low, STARS.high, STARS.size)
+        low, high = (float(f"{end:.7g}") for end in (values[0], values[-1]))
+        if low == high:
+            raise InputError(f"Every rating is {low:g}, so the scale is unknown. Please {_REMEDY}.")
+        scales = (cls(low, high, size) for size in range(2, MOST_LEVELS + 1))
+        scale = next((scale for scale in scales if scale._holds(values).all()), None)
+        # If values repeat and most levels are still unused, a stray value has stretched the scale.
+        if scale is None or (scale.size > 2 * len(values) and len(ratings) > 4 * len(values)):
+            raise InputError(
+                f"The ratings are not on an evenly spaced scale of at most {MOST_LEVELS} levels. "
+                f"They take {len(values):,} values from {low:g} to {high:g}, and the rarest is "
+                f"{values[counts.argmin()]:g}. Correct or round them, or {_REMEDY}."
+            )
+        # No scale starts at 3: nobody has given a 1 or a 2 yet.
+        missing = round(low / scale.step) - 1
+        wider = cls(float(f"{scale.step:.7g}"), high, scale.size + missing)
+        if 0 < missing <= scale.size + 1 and wider.size <= 10 and wider._holds(values).all():
+            notice(f"The lowest rating is {low:g}. The scale is taken to be {wider}.")
+            return wider
+        return scale
+
+    @property
+    def step(self) -> float:
+        return (self.high - self.low) / (self.size - 1)
+
+    @cached_property
+    def values(self) -> Doubles:
+        """The rating of each level."""
+        return np.linspace(self.low, self.high, self.size).round(10) + 0.0  # no -0
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns that hold each level's probability."""
+        return [f"p_{value:.10g}" for value in self.values]
+
+    def levels(self, ratings: Doubles) -> Codes:
+        """The level of each rating, or an `InputError` for the first that is off the scale."""
+        off = ~self._holds(ratings)
+        if off.any():
+            raise self._refusal(float(ratings[off.argmax()]))
+        levels: Codes = np.rint((ratings - self.low) / self.step).astype(np.int32)
+        return levels
+
+    def level(self, rating: Any) -> int:
+        """`levels` for one rating."""
+        try:
+            return self._exact_levels[rating]
+        except (KeyError, TypeError):
+            pass
+        try:
+            number = float(rating)
+        except (TypeError, ValueError, OverflowError):
+            raise self._refusal(rating) from None
+        return int(self.levels(np.array([number]))[0])
+
+    def first_liked(self, liked: float | None = None) -> int:
+        """The lowest level that counts as a liking: that of `liked`, or 70 % of the way up."""
+        place = _LIKED_FROM * (self.size - 1) if liked is None else (liked - self.low) / self.step
+        if not _SLACK < place < self.size - 1 + _SLACK:
+            raise InputError(
+                f"liked must be above {self.low:g} and at most {self.high:g} on the scale {self}, "
+                f"not {liked:g}."
+            )
+        return math.ceil(place - _SLACK)
+
+    def columns(self, chances: Array, liked: float | None = None) -> dict[str, Array]:
+        """What `_predict` returns, from a row of level probabilities for each pair."""
+        # Level by level, so that a row's sums do not depend on the size of its batch.
+        levels = np.ascontiguousarray(chances.T, np.float64)
+        rating = sum(value * level for value, level in zip(self.values, levels, strict=True))
+        return {
+            "rating": np.clip(rating, self.low, self.high),
+            "liking": np.minimum(sum(levels[self.first_liked(liked) :]), 1.0),
+            **dict(zip(self.names, levels, strict=True)),
+        }
+
+    def __str__(self) -> str:
+        ends = f"{self.low:.10g}..{self.high:.10g}"
+        return ends if self.step == 1 and self.low % 1 == 0 else f"{ends} by {self.step:.10g}"
+
+    @cached_property
+    def _exact_levels(self) -> dict[float, int]:
+        return {value: level for level, value in enumerate(self.values.tolist())}
+
+    def _holds(self, ratings: Doubles) -> Array:
+        places = np.clip((ratings - self.low) / self.step, -1, self.size)
+        return np.asarray(abs(places - np.clip(np.rint(places), 0, self.size - 1)) < _SLACK)
+
+    def _refusal(self, rating: Any) -> InputError:
+        return InputError(
+            f"The rating {rating!r} is not on the model's scale, {self}. Correct it, or start a "
+            f"new model and {_REMEDY}."
+        )
+
+
+STARS = Scale(1.0, 5.0, 5)
+"""The scale of a model that has neither a log nor a setting."""
+
+
+class RatingSettings(Settings):
+    """What every model of ratings on a scale accepts."""
+
+    scale: Annotated[str, BeforeValidator(lambda given: str(Scale.parse(given)))] | None = Field(
+        None,
+        description="The ratings, such as 1..5 or 0.5..5 by 0.5. By default `fit` takes them from "
+        "the log, and a model that starts empty has 1..5.",
+    )
+    liked: float | None = Field(
+        None, description="The lowest rating that is a liking. By default, 70 % of the way up."
+    )
+
+    def scale_for(self, ratings: Doubles | None = None) -> Scale:
+        """The scale that these settings give, or else that of these ratings."""
+        if self.scale is not None:
+            scale = Scale.parse(self.scale)
+        else:
+            scale = STARS if ratings is None else Scale.of(ratings)
+        scale.first_liked(self.liked)  # refuses a threshold that is off this scale
+        return scale
+
+
+def rated(log: EventLog, needed_by: str) -> tuple[EventLog, Doubles]:
+    """The events that have a rating, and those ratings. A log of none is refused."""
+    if not len(log):
+        return log, np.empty(0)
+    if log.rating is None or (unrated := np.isnan(log.rating)).all():
+        raise InputError(
+            f"{needed_by} needs ratings, and these events have none. If a column holds them, "
+            "name it with --rating-col (rating_col in Python)."
+        )
+    return (log.take(~unrated), log.rating[~unrated]) if unrated.any() else (log, log.rating)
