@@ -13,3 +13,4 @@ from .models.registry import create as create
 from .models.rt import RT as RT
 
 __version__: str
+from .data.simulate import simulate as simulate
