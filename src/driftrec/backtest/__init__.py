@@ -1,0 +1,1 @@
+"""Cuts in time and metrics, on arrays."""

@@ -1,0 +1,106 @@
+"""Global cuts in time, and what each user went on to have after one."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from driftrec.data.clock import DAY, HOUR, SECOND, Clock, Duration
+from driftrec.data.periods import Periods
+from driftrec.kernels.arrays import Array, Codes, Longs, Mask, Ticks
+
+_LEAST_PAST = 0.1  # of the events: a model that has seen less says little about the whole log
+_UNITS = {"d": DAY, "h": HOUR, "min": 60 * SECOND, "s": SECOND}
+
+
+class Window(NamedTuple):
+    """Models learn from the events before `cut`, and are tested on those from it up to `end`."""
+
+    cut: int
+    end: int
+
+    def rows(self, times: Ticks) -> tuple[slice, slice]:
+        """The past and the test, among times in order. An event exactly at the cut is a test."""
+        cut, end = np.searchsorted(times, self).tolist()
+        return slice(cut), slice(cut, end)
+
+
+def rounded(clock: Clock, ticks: int) -> Duration:
+    """A length of time in whole days, or else in the largest unit that suits it.
+
+    >>> print(rounded(Clock.INSTANTS, 30 * DAY + 5 * HOUR), rounded(Clock.INSTANTS, 36 * HOUR))
+    30d 36h
+    """
+    if clock is Clock.PERIODS:
+        return Duration(ticks, "")
+    suiting = (unit for unit, size in _UNITS.items() if ticks >= 4 * size or ticks % size == 0)
+    unit = next(suiting, "s")
+    return Duration(max(1, round(ticks / _UNITS[unit])), unit)
+
+
+def last_windows(clock: Clock, times: Ticks, horizon: Duration, count: int) -> list[Window]:
+    """At most `count` windows, oldest first, counted back from the last of these ordered times.
+
+    A window without events is passed over, and so is one with too little before it.
+    """
+    whole = rounded(clock, horizon.ticks(clock)).unit
+    step = DAY if horizon.months else _UNITS.get(whole, 1)  # so that days start at midnight
+    periods = Periods(clock, horizon, (int(times[-1]) // step + 1) * step)
+    windows: list[Window] = []
+    before = len(times)
+    while len(windows) < count:
+        age = periods.ages(times[before - 1 : before])[0]
+        window = Window(*periods.starts(np.array([age, age - 1])).tolist())
+        before = window.rows(times)[0].stop
+        if not before or (windows and before < _LEAST_PAST * len(times)):
+            break
+        windows.append(window)
+    return windows[::-1]
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The distinct (user, item) pairs to predict, in order of user and then item."""
+
+    users: Codes
+    """The distinct users. Lists and metrics have a row for each."""
+    row: Longs
+    item: Codes
+    repeated: Mask
+    """Whether the user had the item before the cut."""
+
+    @classmethod
+    def of(cls, past: tuple[Codes, Codes], test: tuple[Codes, Codes], *, repeats: bool) -> Self:
+        """From the users and items of two sets of events. Without `repeats`, only new pairs."""
+        pairs = np.unique(packed(*test))
+        repeated = among(pairs, np.sort(packed(*past)))
+        if not repeats:
+            pairs, repeated = pairs[~repeated], repeated[~repeated]
+        users, row = np.unique(pairs >> 32, return_inverse=True)
+        return cls(users.astype(np.int32), row, pairs.astype(np.int32), repeated)
+
+    def only(self, pairs: Mask) -> Self:
+        """Some of the pairs, with the same rows. A row may be left with none."""
+        return type(self)(self.users, self.row[pairs], self.item[pairs], self.repeated[pairs])
+
+    def sizes(self) -> Longs:
+        """How many items each row has."""
+        return np.bincount(self.row, minlength=len(self.users))
+
+    def hits(self, lists: Codes) -> Mask:
+        """Which places of these lists, a row for each user and padded with -1, are right."""
+        return among(packed(np.arange(len(lists))[:, None], lists), packed(self.row, self.item))
+
+
+def packed(high: Array, low: Array) -> Longs:
+    """Two codes as one number that sorts by the first. With a second of -1 it is -1."""
+    pairs: Longs = (high.astype(np.int64) << 32) | low
+    return pairs
+
+
+def among(values: Longs, ordered: Longs) -> Mask:
+    """`np.isin`, many times quicker because the second array is sorted."""
+    if not len(ordered):
+        return np.zeros(values.shape, bool)
+    found: Mask = ordered.take(np.searchsorted(ordered, values), mode="clip") == values
+    return found

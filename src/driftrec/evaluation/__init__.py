@@ -1,0 +1,1 @@
+"""Protocols that compare models on a log, and what a log says about itself."""

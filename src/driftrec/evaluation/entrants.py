@@ -1,0 +1,72 @@
+"""The models in a comparison: their labels, their copies and the time that they take to fit."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from numba.core.event import install_timer
+
+from driftrec.data.log import EventLog
+from driftrec.errors import InputError
+from driftrec.kernels.executor import single_threaded_blas
+from driftrec.models.base import Model
+from driftrec.models.registry import create
+from driftrec.progress import quiet
+
+Entrant: TypeAlias = Model[Any] | type[Model[Any]] | str
+Entrants: TypeAlias = dict[str, Model[Any]]
+"""Models by their labels in tables. A protocol fits copies, and never these."""
+
+
+def entrants(models: Entrant | Iterable[Entrant] | Mapping[str, Entrant]) -> Entrants:
+    """Label each model by its name and, where that is shared, by the settings that differ."""
+    if isinstance(models, Mapping):
+        labelled = {str(label): _model(given) for label, given in models.items()}
+    else:
+        several = isinstance(models, Iterable) and not isinstance(models, str)
+        field = [_model(given) for given in (models if several else [models])]  # type: ignore[union-attr]
+        shared = Counter(model.name for model in field)
+        labelled = {_label(m) if shared[m.name] > 1 else m.name: m for m in field}
+    if not labelled:
+        raise InputError("Give at least one model to evaluate.")
+    return labelled
+
+
+def changed(model: Model[Any]) -> dict[str, Any]:
+    """The settings of a model that are not at their defaults."""
+    settings: dict[str, Any] = model.settings.model_dump(exclude_defaults=True)
+    return settings
+
+
+def copy_of(model: Model[Any], **settings: Any) -> Model[Any]:
+    """An unfitted model with the same settings, apart from these."""
+    return type(model)(**changed(model) | settings)
+
+
+def spelled(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in settings.items())
+
+
+def timed_fit(model: Model[Any], log: EventLog, threads: int | None = None) -> float:
+    """Fit quietly. The seconds leave out compiling and loading, which fall on whoever is first."""
+    compiling: list[float] = []
+    with quiet(), single_threaded_blas(), install_timer("numba:compiler_lock", compiling.append):
+        start = time.perf_counter()
+        model.fit(log, threads=threads)
+        seconds = time.perf_counter() - start
+    return seconds - sum(compiling)
+
+
+def _model(given: object) -> Model[Any]:
+    if isinstance(given, str):
+        return create(given)
+    if isinstance(given, type) and issubclass(given, Model):
+        return given()
+    if isinstance(given, Model):
+        return given
+    raise InputError(f"{given!r} is neither a model nor a model's name.")
+
+
+def _label(model: Model[Any]) -> str:
+    return f"{model.name}({spelled(changed(model))})" if changed(model) else model.name
