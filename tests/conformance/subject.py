@@ -13,7 +13,7 @@ from driftrec.models.registry import model_class
 from tests.conformance import logs
 from tests.conformance.quick import SETTINGS, SIZES
 
-needs = pytest.mark.needs
+needs = pytest.mark.needs.with_args
 
 
 @dataclass(frozen=True)
