@@ -76,6 +76,12 @@ class Cells:
         """Where the cells of each (user, period) pair start, and where the last pair's end."""
         return run_starts(self.user.astype(np.int64) * self.shape[2] + self.period)
 
+    def transposed(self) -> Self:
+        """The same cells with users and items in each other's place."""
+        users, items, periods = self.shape
+        shape = (items, users, periods)
+        return self.summed(self.item, self.user, self.period, self.value, shape, self.ages)
+
     def scaled(self, weights: Array) -> Self:
         """The same known cells, each multiplied by its weight."""
         return replace(self, value=self.value * weights)

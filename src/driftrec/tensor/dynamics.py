@@ -24,7 +24,8 @@ def preference_dynamics(cells: Cells) -> Doubles:
     owners = oldest >> 32
     either = np.bincount(owners, minlength=users)
     both = np.bincount(owners[oldest != newest], minlength=users)
-    return (either - both) / np.maximum(either, 1)
+    rates: Doubles = (either - both) / np.maximum(either, 1)
+    return rates
 
 
 def exponential_decay(cells: Cells, rates: Doubles) -> Cells:

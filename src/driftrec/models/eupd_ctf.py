@@ -1,0 +1,218 @@
+"""Coupled tensor factorization with per-user decay, as published, and its two simpler forms.
+
+Tahmasbi, Jalali and Shakeri (2021), "Modeling user preference dynamics with coupled tensor
+factorization for social media recommendation".
+"""
+
+from dataclasses import replace
+from datetime import date
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator, Field
+
+from driftrec.data.log import EventLog
+from driftrec.data.periods import Periods
+from driftrec.kernels.arrays import Codes, Floats, State
+from driftrec.kernels.executor import Executor
+from driftrec.kernels.memory import require_memory
+from driftrec.models.factors import FactorModel
+from driftrec.models.targets import PeriodSettings
+from driftrec.progress import notice, progress
+from driftrec.tensor.cells import Cells
+from driftrec.tensor.dynamics import exponential_decay, flat_decay, preference_dynamics
+from driftrec.tensor.features import Features
+from driftrec.tensor.ncg import INTERRUPTED, Convergence, Limits, minimize
+from driftrec.tensor.objective import CoupledObjective, Factors
+from driftrec.tensor.similarity import Similarities, similarities
+
+_BYTES_IN_A_VARIABLE = 100  # the solver's vectors and the kernels' copies
+_WEAKEST_DIRECTION = 1e-3  # of V, as a share of its strongest; the rest is left to the typical user
+
+_Moment = Annotated[
+    str | int, BeforeValidator(lambda at: at.isoformat() if isinstance(at, date) else at)
+]
+
+
+class CTFSettings(PeriodSettings):
+    """The settings of all three models."""
+
+    search_space: ClassVar[dict[str, list[Any]]] = {"rank": [5, 10, 20], "iterations": [50, 500]}
+
+    rank: int = Field(20, ge=1, description="The number of components, R.")
+    grid_end: _Moment | None = Field(
+        None, description="A moment at which one period ends. By default the end of the log."
+    )
+    iterations: int = Field(Limits.iterations, ge=1, description="The most iterations.")
+    evaluations: int = Field(
+        Limits.evaluations, ge=2, description="The most evaluations of the objective."
+    )
+    tolerance: float = Field(
+        Limits.tolerance, ge=0, description="Stop when an iteration gains this share or less."
+    )
+    gradient_tolerance: float = Field(
+        Limits.gradient_tolerance,
+        ge=0,
+        description="Stop when the gradient has shrunk to this share of its starting length.",
+    )
+
+    def periods(self, log: EventLog) -> Periods:
+        grid = super().periods(log)
+        return grid if self.grid_end is None else replace(grid, end=log.clock.tick(self.grid_end))
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.iterations, self.evaluations, self.tolerance, self.gradient_tolerance)
+
+
+class EUPDCTFSettings(CTFSettings):
+    """Those, and the settings of the similarity tensor."""
+
+    omega: float = Field(
+        3, ge=1, le=1e9, description="Users who share fewer items than this count as less similar."
+    )
+    neighbours: int | None = Field(
+        None,
+        ge=1,
+        lt=2**31,
+        description="Keep this many similar users for each user and period. By default all.",
+    )
+
+
+C = TypeVar("C", bound=CTFSettings)
+
+
+class _CoupledModel(FactorModel[C]):
+    """A user's scores are their cells in the last period of [[A1, A2, A3]]."""
+
+    factors: Factors
+    convergence: Convergence
+    _decay = staticmethod(exponential_decay)
+
+    def _similarities(self, counts: Cells, executor: Executor) -> Similarities | None:
+        return None
+
+    def _fit(self, log: EventLog, executor: Executor) -> None:
+        settings = self.settings
+        periods = settings.periods(log)
+        counts = Cells.of(log, periods)
+        users, items, period_count = counts.shape
+        variables = (2 * users + items + 2 * period_count) * settings.rank
+        job = f"A fit of rank {settings.rank:,}"
+        require_memory(variables * _BYTES_IN_A_VARIABLE, job, "Lower the setting rank.")
+
+        known = self.ledger.user_attributes
+        table = known.rows(log.users.texts) if known else pl.DataFrame()
+        self._features = Features.fit(table)
+        objective = CoupledObjective(
+            self._decay(counts, preference_dynamics(counts)),
+            self._features.encode(table),
+            self._similarities(counts, executor),
+            settings.rank,
+            executor,
+        )
+        with progress(f"Fitting {self.name}") as advance:
+            point, self.convergence = minimize(
+                objective,
+                objective.start(settings.seed),
+                settings.limits,
+                lambda record: advance(f"objective {record.values[-1]:.6g}"),
+            )
+        if self.convergence.stopped == INTERRUPTED:
+            done = self.convergence.iterations
+            notice(f"Interrupted. The model keeps the factors of iteration {done:,}.")
+        self._period, self._cells = str(periods.length), objective.cells
+        self._adopt(objective.factors(point.astype(np.float32)))
+
+    def _adopt(self, factors: Factors) -> None:
+        self.factors = factors
+        users, items = factors.A1.astype(np.float64), factors.A2 * factors.A3[-1].astype(np.float64)
+        # A component's factors can trade scale. Sharing it evenly gives cosines a meaning.
+        user_norms, item_norms = (np.linalg.norm(f, axis=0) + 1e-30 for f in (users, items))
+        self._balance = np.sqrt(item_norms / user_norms)
+        self._keep(users * self._balance, items / self._balance, {})
+        self._typical = users.mean(axis=0)
+        self._placing = np.linalg.pinv(factors.V.astype(np.float64), _WEAKEST_DIRECTION).T.copy()
+
+    def _fold_in(self, users: Codes, attributes: pl.DataFrame, at: int) -> Floats:
+        """A user's row of A1 or, for new attributes, the typical row moved to fit them."""
+        y = self._features.encode(attributes)
+        expected = (self.factors.V * self._typical).sum(axis=1)
+        vectors = y @ self._placing + (self._typical - expected @ self._placing)
+        rows = np.flatnonzero(users >= 0)
+        if known := self.ledger.user_attributes:
+            fitted = self._features.encode(known.rows(self.ledger.users.decode(users[rows])))
+            same = rows[(y[rows] != fitted).sum(axis=1) == 0]
+            vectors[same] = self.factors.A1[users[same]]
+        scores = self._items.scores(vectors * self._balance)
+        scores[y.sum(axis=1) == 0] = self._cold_scores(at)
+        return scores
+
+    def _facts(self) -> dict[str, Any]:
+        return {
+            "period": self._period,
+            "periods with events": len(self.factors.A3),
+            "attribute columns": len(self.factors.V),
+            **{f"cells of {term.upper()}": size for term, size in self._cells.items()},
+            "iterations": self.convergence.iterations,
+            "evaluations": self.convergence.evaluations,
+            "starting objective": self.convergence.values[0],
+            "objective": self.convergence.values[-1],
+            "stopped by": self.convergence.stopped,
+        }
+
+    def _state(self) -> State:
+        return {
+            "factors": self.factors._asdict(),
+            "features": self._features.state(),
+            "convergence": self.convergence.state(),
+            "period": self._period,
+            "cells": self._cells,
+        }
+
+    def _restore(self, state: State) -> None:
+        self._features = Features.restore(state["features"])
+        self.convergence = Convergence.restore(state["convergence"])
+        self._period, self._cells = state["period"], state["cells"]
+        self._adopt(Factors(**state["factors"]))
+
+
+class EUPDCTF(_CoupledModel[EUPDCTFSettings]):
+    """EUPD-CTF2: decayed counts X, attributes Y and similarities Z share the users' factor.
+
+    It minimises ‖X − [[A1, A2, A3]]‖² / 2|X| + ‖Y − A1·Vᵀ‖² / 2|Y| + ‖Z − [[A1, U1, U2]]‖² / 2|Z|.
+
+    >>> log = pl.DataFrame({"user": list("aaabb"), "item": list("xxyxy"), "time": [1, 1, 1, 1, 1]})
+    >>> model = EUPDCTF(rank=2).fit(log)
+    >>> model.convergence.converged
+    True
+    >>> best = model.recommend("a", seen="allow")
+    >>> best["item"].to_list(), best["score"].round(2).to_list()
+    (['x', 'y'], [2.0, 1.0])
+    """
+
+    name = "eupd-ctf2"
+    summary = "Coupled tensor factorization with per-user decay and similar users, as published."
+    settings_type = EUPDCTFSettings
+
+    def _similarities(self, counts: Cells, executor: Executor) -> Similarities:
+        omega, neighbours = self.settings.omega, self.settings.neighbours
+        return similarities(counts, omega, executor, neighbours, rank=self.settings.rank)
+
+
+class EUPDCTF1(_CoupledModel[CTFSettings]):
+    """EUPD-CTF1: `EUPDCTF` without the similarity tensor."""
+
+    name = "eupd-ctf1"
+    summary = "eupd-ctf2 without the similarities between users."
+    settings_type = CTFSettings
+
+
+class UPDCTF(_CoupledModel[CTFSettings]):
+    """UPD-CTF: `EUPDCTF1` with every earlier period of a user weighted by 1 − UPD."""
+
+    name = "upd-ctf"
+    summary = "eupd-ctf1 with one weight for all of a user's earlier periods."
+    settings_type = CTFSettings
+    _decay = staticmethod(flat_decay)

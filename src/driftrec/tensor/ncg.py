@@ -1,0 +1,169 @@
+"""Nonlinear conjugate gradients with Hestenes–Stiefel updates.
+
+The solver sees only an objective. Of a vector it asks no more than `+`, `-`, `*` and `@`, so the
+vectors may live wherever the objective does.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from driftrec.errors import InputError
+from driftrec.kernels.arrays import State
+from driftrec.tensor.line_search import MOST_TRIALS, Trial, quadratic_minimum, search
+
+Vector = TypeVar("Vector", bound=Any)
+
+RESTART = 20
+INTERRUPTED = "interrupted"
+
+
+class Objective(Protocol[Vector]):
+    def value(self, point: Vector) -> float:
+        """The value alone, where that is cheaper."""
+
+    def evaluate(self, point: Vector) -> tuple[float, Vector]:
+        """The value and the gradient."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    iterations: int = 10_000
+    evaluations: int = 100_000
+    tolerance: float = 1e-6
+    """The relative change of the value in one iteration."""
+    gradient_tolerance: float = 1e-5
+    """The length of the gradient, as a share of its length at the start."""
+
+
+@dataclass
+class Convergence:
+    """The value and the gradient's length at the start and after each iteration."""
+
+    values: list[float] = field(default_factory=list)
+    gradient_norms: list[float] = field(default_factory=list)
+    evaluations: int = 0
+    stopped: str = ""
+    """`tolerance`, `gradient tolerance`, `no lower value`, `iteration limit`, `evaluation limit`
+    or `interrupted`."""
+
+    def __repr__(self) -> str:
+        where = f"{self.values[0]:.6g} to {self.values[-1]:.6g}" if self.values else "no value"
+        return f"Convergence({self.iterations} iterations, {where}, stopped: {self.stopped})"
+
+    @property
+    def iterations(self) -> int:
+        return len(self.values) - 1
+
+    @property
+    def converged(self) -> bool:
+        return self.stopped in ("tolerance", "gradient tolerance", "no lower value")
+
+    def state(self) -> State:
+        return {k: np.array(v) if isinstance(v, list) else v for k, v in vars(self).items()}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        values, norms = state["values"].tolist(), state["gradient_norms"].tolist()
+        return cls(values, norms, state["evaluations"], state["stopped"])
+
+
+def minimize(
+    objective: Objective[Vector],
+    start: Vector,
+    limits: Limits,
+    watch: Callable[[Convergence], object] = lambda record: None,
+) -> tuple[Vector, Convergence]:
+    """The last iterate and how it was reached. `watch` is called after each iteration.
+
+    Ctrl-C ends the descent as a limit does, once the starting point has been evaluated.
+    """
+    value, gradient = objective.evaluate(start)
+    record = Convergence([value], [_length(gradient)], evaluations=1)
+    if not math.isfinite(value + record.gradient_norms[0]):
+        raise InputError("The objective overflows at its starting point. Scale the counts down.")
+    iterates = _Descent(objective, record, limits.evaluations).iterates(start, value, gradient)
+    reached = (start, 1)
+    try:
+        while not (stopped := _reason_to_stop(record, limits)):
+            if (iterate := next(iterates, None)) is None:
+                spent = record.evaluations >= limits.evaluations
+                stopped = "evaluation limit" if spent else "no lower value"
+                break
+            point, value, norm = iterate
+            record.values.append(value)
+            record.gradient_norms.append(norm)
+            reached = (point, len(record.values))  # one assignment, which Ctrl-C cannot split
+            watch(record)
+    except KeyboardInterrupt:
+        stopped = INTERRUPTED
+    point, steps = reached
+    del record.values[steps:], record.gradient_norms[steps:]
+    record.stopped = stopped
+    return point, record
+
+
+def _reason_to_stop(record: Convergence, limits: Limits) -> str:
+    values, norms = record.values, record.gradient_norms
+    if norms[-1] <= limits.gradient_tolerance * norms[0]:
+        return "gradient tolerance"
+    if len(values) > 1 and values[-2] - values[-1] <= limits.tolerance * abs(values[-2]):
+        return "tolerance"
+    return "iteration limit" if record.iterations >= limits.iterations else ""
+
+
+@dataclass
+class _Descent(Generic[Vector]):
+    objective: Objective[Vector]
+    record: Convergence
+    most_evaluations: int
+
+    def iterates(
+        self, point: Vector, value: float, gradient: Vector
+    ) -> Iterator[tuple[Vector, float, float]]:
+        """Each new point, its value and its gradient's length, while the value can be lowered."""
+        direction, steepest, gain = -gradient, True, None
+        for iteration in count(1):
+            slope = float(gradient @ direction)
+            origin = found = Trial(0.0, value, slope)
+            if slope < 0:
+                # A step is first guessed to gain as much as the last one did.
+                guess = gain / slope if gain else 1 / _length(direction)
+                found = self._along(point, direction, origin, guess)
+            if found is origin:
+                if steepest:
+                    return
+                direction, steepest, gain = -gradient, True, None
+                continue
+            point, newer = found.extra
+            squared, bend = float(newer @ newer), found.slope - slope
+            yield point, found.value, math.sqrt(squared)
+            beta = (squared - float(newer @ gradient)) / bend if bend > 0 else 0.0
+            steepest = beta <= 0 or iteration % RESTART == 0
+            direction = -newer if steepest else direction * beta - newer
+            value, gradient, gain = found.value, newer, found.step * slope
+
+    def _along(self, point: Vector, direction: Vector, origin: Trial, guess: float) -> Trial:
+        def try_step(step: float) -> Trial:
+            self.record.evaluations += 1
+            moved = direction * step + point
+            value, gradient = self.objective.evaluate(moved)
+            return Trial(step, value, float(gradient @ direction), (moved, gradient))
+
+        # One value, at a third of a trial's price, usually makes the first trial the only one.
+        if self.most_evaluations - self.record.evaluations > 1:
+            self.record.evaluations += 1
+            better = quadratic_minimum(
+                origin, guess, self.objective.value(direction * guess + point)
+            )
+            guess = min(max(better, guess / 100), guess * 100) if better >= 0 else guess * 4
+        trials = min(MOST_TRIALS, self.most_evaluations - self.record.evaluations)
+        return search(try_step, origin, guess, trials)
+
+
+def _length(vector: Vector) -> float:
+    return math.sqrt(float(vector @ vector))
