@@ -38,14 +38,18 @@ def rounded(clock: Clock, ticks: int) -> Duration:
     return Duration(max(1, round(ticks / _UNITS[unit])), unit)
 
 
+def tidy_periods(clock: Clock, last: int, length: Duration) -> Periods:
+    """Periods up to the end of the day of `last`, or of its hour if they are that short."""
+    step = DAY if length.months else _UNITS.get(rounded(clock, length.ticks(clock)).unit, 1)
+    return Periods(clock, length, (last // step + 1) * step)
+
+
 def last_windows(clock: Clock, times: Ticks, horizon: Duration, count: int) -> list[Window]:
     """At most `count` windows, oldest first, counted back from the last of these ordered times.
 
     A window without events is passed over, and so is one with too little before it.
     """
-    whole = rounded(clock, horizon.ticks(clock)).unit
-    step = DAY if horizon.months else _UNITS.get(whole, 1)  # so that days start at midnight
-    periods = Periods(clock, horizon, (int(times[-1]) // step + 1) * step)
+    periods = tidy_periods(clock, int(times[-1]), horizon)
     windows: list[Window] = []
     before = len(times)
     while len(windows) < count:
@@ -56,6 +60,11 @@ def last_windows(clock: Clock, times: Ticks, horizon: Duration, count: int) -> l
             break
         windows.append(window)
     return windows[::-1]
+
+
+def window_from(clock: Clock, cut: int, horizon: Duration) -> Window:
+    """The window that starts at this tick."""
+    return Window(cut, int(Periods(clock, horizon, cut).starts(np.array([-2]))[0]))
 
 
 @dataclass(frozen=True)

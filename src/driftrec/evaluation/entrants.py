@@ -1,8 +1,8 @@
 """The models in a comparison: their labels, their copies and the time that they take to fit."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from time import perf_counter
 from typing import Any, TypeAlias
 
 from numba.core.event import install_timer
@@ -52,9 +52,9 @@ def timed_fit(model: Model[Any], log: EventLog, threads: int | None = None) -> f
     """Fit quietly. The seconds leave out compiling and loading, which fall on whoever is first."""
     compiling: list[float] = []
     with quiet(), single_threaded_blas(), install_timer("numba:compiler_lock", compiling.append):
-        start = time.perf_counter()
+        start = perf_counter()
         model.fit(log, threads=threads)
-        seconds = time.perf_counter() - start
+        seconds = perf_counter() - start
     return seconds - sum(compiling)
 
 

@@ -29,14 +29,19 @@ class Evaluation:
         return self.tables[name]
 
     def __repr__(self) -> str:
-        with pl.Config(
-            tbl_rows=-1,
-            tbl_cols=-1,
-            tbl_width_chars=160,
-            fmt_str_lengths=80,
-            float_precision=4,
-            tbl_hide_dataframe_shape=True,
-            tbl_hide_column_data_types=True,
-        ):
-            tables = [f"{name}\n{self[name]}" for name in self.shown]
+        tables = [f"{name}\n{printed(self[name])}" for name in self.shown]
         return "\n\n".join([self.verdict, self.design, *tables])
+
+
+def printed(table: pl.DataFrame) -> str:
+    """A table with all its rows and columns."""
+    with pl.Config(
+        tbl_rows=-1,
+        tbl_cols=-1,
+        tbl_width_chars=160,
+        fmt_str_lengths=80,
+        float_precision=4,
+        tbl_hide_dataframe_shape=True,
+        tbl_hide_column_data_types=True,
+    ):
+        return str(table)
