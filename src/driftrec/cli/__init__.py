@@ -11,11 +11,12 @@ from typing import Annotated
 import typer
 
 from driftrec import __version__
-from driftrec.cli import ask, learn
+from driftrec.cli import ask, compare, convert, learn, look, samples
+from driftrec.cli.output import plain
 from driftrec.errors import DriftrecError
 from driftrec.progress import logger
 
-BAD_INPUT = 2
+BAD_INPUT, INTERRUPTED = 2, 130
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,7 +29,7 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"driftrec {__version__}")
+        typer.echo(f"driftrec {__version__}")
         raise typer.Exit
 
 
@@ -47,12 +48,18 @@ def _driftrec(
 
 
 for _command in (
+    samples.demo,
     learn.fit,
     ask.recommend,
     learn.update,
     ask.explain,
     ask.similar,
     ask.predict,
+    compare.evaluate,
+    look.inspect,
+    look.models,
+    convert.convert,
+    samples.simulate,
 ):
     app.command()(_command)
 
@@ -61,8 +68,6 @@ class _Notices(logging.Handler):
     """Messages quote ids and file names, which must not be able to steer the terminal."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        from driftrec.cli.output import plain
-
         print("\n".join(map(plain, record.getMessage().split("\n"))), file=sys.stderr)
 
 
@@ -72,8 +77,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logger.addHandler(notices)
     try:
         app(arguments, prog_name="driftrec")
-    except DriftrecError as error:
-        logger.error(f"Error: {error}")
+    except Exception as error:
+        if _follows_interrupt(error):
+            sys.exit(INTERRUPTED)
+        if not isinstance(error, DriftrecError | OSError | MemoryError):
+            raise
+        logger.error(f"Error: {str(error) or 'There is not enough memory.'}")
         sys.exit(BAD_INPUT)
     finally:
         logger.removeHandler(notices)
+
+
+def _follows_interrupt(error: BaseException | None) -> bool:
+    """Libraries may answer Ctrl-C with an error of their own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None

@@ -1,25 +1,21 @@
 """The arguments that several commands take, and how their text is read."""
 
 import json
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from driftrec.cli.output import check_output
 from driftrec.errors import InputError
 
-Events = Annotated[
-    str, Argument(metavar="EVENTS", help="A log: who (user), what (item) and when (time).")
-]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `driftrec fit` wrote.")]
 Output = Annotated[
     Path | None,
     Option("-o", "--output", metavar="FILE", help="Write here, in the format of its extension."),
-]
-Users = Annotated[str | None, Option(metavar="FILE", help="A table of user attributes.")]
-Items = Annotated[
-    str | None, Option(metavar="FILE", help="A table of item attributes, for labels and filters.")
 ]
 Horizon = Annotated[
     str | None,
@@ -40,6 +36,9 @@ Seen = Annotated[
 ]
 At = Annotated[
     str | None, Option(metavar="TIME", help="Answer for this moment, after the end of the log.")
+]
+Table = Annotated[
+    str | None, Option(metavar="NAME", help="The one table to show, pipe or write with -o.")
 ]
 
 
@@ -73,17 +72,16 @@ def settings(texts: Iterable[str] | None, **options: Any) -> dict[str, Any]:
 
 
 def refuse_overwriting(output: Path | None, *inputs: str | Path | None) -> None:
-    """Refuse an output that is one of the inputs, under any name."""
-    if output is not None and output.exists():
-        for given in inputs:
-            if given is not None and Path(given).exists() and output.samefile(given):
+    """Refuse an output that is one of the inputs, under any name or as standard input."""
+    if output is None:
+        return
+    for given in filter(None, inputs):
+        with suppress(OSError):  # a file that is not there is not the same file
+            if os.path.samestat(output.stat(), os.fstat(0) if given == "-" else Path(given).stat()):
                 raise InputError(f"{output} is also an input. Give another file to write.")
 
 
 def check_table_output(output: Path | None, *inputs: str | Path | None) -> None:
     """Find out before the work starts whether its table can be written."""
-    from driftrec.cli.output import check_output
-
     refuse_overwriting(output, *inputs)
-    if output is not None:
-        check_output(output)
+    check_output(output)

@@ -6,7 +6,10 @@ from typer import Argument, Option
 
 import driftrec as dr
 from driftrec.cli import arguments as given
+from driftrec.cli import display
+from driftrec.cli.output import write_table
 from driftrec.errors import InputError
+from driftrec.progress import notice
 
 Allow = Annotated[list[str] | None, Option(metavar="ID", help="List only such items.")]
 Deny = Annotated[list[str] | None, Option(metavar="ID", help="Never list this item.")]
@@ -48,8 +51,6 @@ def recommend(
     output: given.Output = None,
 ) -> None:
     """List each user's best items for now."""
-    from driftrec.cli.output import write_table
-
     given.check_table_output(output, model, allow_file, deny_file, new_users)
     if attribute and new_users:
         raise InputError("Give either --attribute or --new-users.")
@@ -73,15 +74,22 @@ def explain(
     deny: Deny = None,
     deny_file: DenyFile = None,
     where: Where = None,
+    table: given.Table = None,
     output: given.Output = None,
 ) -> None:
-    """Say why a user gets their list, and how their taste has moved."""
-    from driftrec.cli.output import write_table
+    """Say why a user gets their list.
 
+    It also says how their taste has moved. The tables are `reasons` and `history`.
+    """
     given.check_table_output(output, model, allow_file, deny_file)
     fitted = dr.load(model)
     filters = _filters(fitted, seen, allow, allow_file, deny, deny_file, where)
-    write_table(fitted.explain(user, k, at=at, **filters).reasons, output)
+    why = fitted.explain(user, k, at=at, **filters)
+    if display.for_people(table, output):
+        display.show_explanation(why)
+    else:
+        notice(why.summary)
+        write_table(display.chosen({"reasons": why.reasons, "history": why.history}, table), output)
 
 
 def similar(
@@ -91,9 +99,7 @@ def similar(
     k: given.Length = 10,
     output: given.Output = None,
 ) -> None:
-    """Find the items most like an item, or the users most like a user."""
-    from driftrec.cli.output import write_table
-
+    """Find the items like an item, or the users like a user."""
     if (item is None) == (user is None):
         raise InputError("Give either --item or --user.")
     given.check_table_output(output, model)
@@ -109,8 +115,6 @@ def predict(
     output: given.Output = None,
 ) -> None:
     """Predict the ratings that users would give items."""
-    from driftrec.cli.output import write_table
-
     given.check_table_output(output, model, pairs)
     write_table(dr.load(model).predict(pairs, at=at), output)
 

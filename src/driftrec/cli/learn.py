@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 import driftrec as dr
 from driftrec.cli import arguments as given
+from driftrec.cli import display
+from driftrec.cli.reading_options import Events, Items, Reading, Users, with_reading_options
 from driftrec.errors import InputError
 from driftrec.models.registry import DEFAULT_MODEL
 from driftrec.progress import notice
@@ -16,14 +18,16 @@ if TYPE_CHECKING:
     from driftrec.models.base import Model
 
 
+@with_reading_options
 def fit(
-    events: given.Events,
+    events: Events,
+    reading: Reading,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     model: Annotated[
         str, Option(metavar="NAME", help="`driftrec models` lists them.")
     ] = DEFAULT_MODEL,
-    users: given.Users = None,
-    items: given.Items = None,
+    users: Users = None,
+    items: Items = None,
     horizon: given.Horizon = None,
     settings: Annotated[
         list[str] | None,
@@ -33,30 +37,39 @@ def fit(
     threads: given.Threads = None,
 ) -> None:
     """Learn a model from a log of events."""
-    _check_model_output(output, events, users, items)
+    _check_model_output(output, *events, users, items)
     learner = dr.create(model, **given.settings(settings, horizon=horizon, seed=seed))
-    learner.fit(dr.read_events(events, users=users, items=items), threads=threads)
+    learner.fit(dr.read_events(events, users=users, items=items, **reading), threads=threads)
     _save(learner, output)
 
 
 def update(
     model: given.ModelFile,
     events: Annotated[
-        str | None, Argument(metavar="EVENTS", help="New events, laid out like the model's log.")
+        list[str] | None,
+        Argument(metavar="EVENTS...", help="New events, laid out like the model's log."),
     ] = None,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="MODEL", help="Write here, and leave MODEL as it is."),
     ] = None,
-    users: given.Users = None,
-    items: given.Items = None,
+    users: Users = None,
+    items: Items = None,
 ) -> None:
     """Teach a model new events or attributes, without a new fit."""
-    if events is None and users is None and items is None:
+    if not events and users is None and items is None:
         raise InputError("Give new EVENTS, --users or --items.")
-    learner = dr.load(model)
-    _check_model_output(output or model, events, users, items)
-    _save(learner.update(events, users, items), output or model)
+    _check_model_output(output or model, *events or (), users, items)
+    version = _version(model)
+    learner = dr.load(model).update(events or None, users, items)
+    if output is None and _version(model) != version:
+        raise InputError(f"Something else wrote {model} meanwhile. Run this update again.")
+    _save(learner, output or model)
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    """Changes whenever the file is replaced. Saving over another update would lose its events."""
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
 
 
 def _check_model_output(output: Path, *inputs: str | None) -> None:
@@ -73,8 +86,4 @@ def _check_model_output(output: Path, *inputs: str | None) -> None:
 
 def _save(model: "Model[Any]", path: Path) -> None:
     model.save(path)
-    facts = model.describe()
-    notice(
-        f"Wrote {path}: {facts['model']} on {facts['events']:,} events, {facts['users']:,} users "
-        f"and {facts['items']:,} items, up to {facts['now']}."
-    )
+    notice(f"Wrote {path}: {display.fitted(model.describe())}.")

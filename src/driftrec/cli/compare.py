@@ -1,0 +1,122 @@
+"""`driftrec evaluate`."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import driftrec as dr
+from driftrec.cli import arguments as given
+from driftrec.cli import display
+from driftrec.cli.output import write_table
+from driftrec.cli.reading_options import Events, Items, Reading, Users, with_reading_options
+from driftrec.errors import InputError
+from driftrec.progress import notice
+
+
+@with_reading_options
+def evaluate(
+    events: Events,
+    reading: Reading,
+    model: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[:KEY=VALUE]...",
+            help="A model to compare, with any settings of its own, as in ctf-als:rank=16. By "
+            "default drift, recent and popular, or for ratings rt and item-mean.",
+        ),
+    ] = None,
+    protocol: Annotated[
+        str,
+        Option(metavar="NAME", help="rolling tests lists; stream, random and ordered, ratings."),
+    ] = "rolling",
+    users: Users = None,
+    items: Items = None,
+    k: Annotated[
+        list[str] | None,
+        Option("-k", metavar="N,...", help="List lengths. The first decides.  [default: 10,5,20]"),
+    ] = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="ndcg, recall, precision, f1 or mrr decides.")
+    ] = None,
+    cuts: Annotated[int | None, Option(metavar="N", help="How many cuts.  [default: 3]")] = None,
+    cut: Annotated[list[str] | None, Option(metavar="TIME", help="Cut at this moment.")] = None,
+    horizon: given.Horizon = None,
+    seen: given.Seen = "auto",
+    liked: Annotated[
+        float | None, Option(metavar="RATING", help="The lowest rating that counts as a liking.")
+    ] = None,
+    test_share: Annotated[
+        float | None, Option(metavar="SHARE", help="The share of ratings to test on.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A setting, for each model that has it."),
+    ] = None,
+    search: Annotated[
+        bool, Option("--search", help="Choose each model's settings on data before the test.")
+    ] = False,
+    grid: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE,...", help="Search among these values instead.")
+    ] = None,
+    seed: given.Seed = None,
+    threads: given.Threads = None,
+    table: given.Table = None,
+    output: given.Output = None,
+) -> None:
+    """Compare models on a log, and say which wins.
+
+    The tables of the protocol `rolling` are `summary`, `slices`, `cuts`, `metrics`, `tests`,
+    `users` and, after a search, `search`.
+    """
+    from driftrec.evaluation.protocols import PROTOCOLS, protocol_name
+
+    given.check_table_output(output, *events, users, items)
+    if cut and cuts is not None:
+        raise InputError("Give either --cuts or --cut.")
+    specified = model or PROTOCOLS[protocol_name(protocol)].default_models
+    models = _models(list(specified), given.settings(settings))
+    options = {
+        "k": k and _values(k),
+        "metric": metric,
+        "cuts": cut or cuts,
+        "horizon": horizon,
+        "seen": None if seen.lower() == "auto" else seen.lower(),
+        "liked": liked,
+        "test_share": test_share,
+        "seed": seed,
+        "threads": threads,
+    }
+    values = {key: _values(texts) for key, texts in given.pairs("--grid", grid).items()}
+    result = dr.evaluate(
+        dr.read_events(events, users=users, items=items, **reading),
+        models,
+        protocol,
+        search=values or search,
+        **{name: value for name, value in options.items() if value is not None},
+    )
+    if display.for_people(table, output):
+        display.show_evaluation(result)
+    else:
+        notice(result.verdict)
+        notice(result.design)
+        write_table(display.chosen(result.tables, table), output)
+
+
+def _values(texts: list[str]) -> list[Any]:
+    return [given.setting(part.strip()) for text in texts for part in text.split(",")]
+
+
+def _models(specified: list[str], shared: dict[str, Any]) -> "list[dr.Model[Any]]":
+    """The models of `NAME:KEY=VALUE:KEY=VALUE`, each with the shared settings that it has."""
+    from driftrec.models.registry import model_class
+
+    models, unused = [], set(shared)
+    for name, *own in (text.split(":") for text in specified):
+        kind = model_class(name)
+        taken = {key: v for key, v in shared.items() if key in kind.settings_type.model_fields}
+        models.append(kind(**taken | given.settings(own)))
+        unused -= set(taken)
+    if unused:
+        names = " or ".join(dict.fromkeys(model.name for model in models))
+        raise InputError(f"{min(unused)!r} is not a setting of {names}.")
+    return models

@@ -1,0 +1,153 @@
+"""What a log says about itself, before any model is fitted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from driftrec.backtest.cuts import packed, tidy_periods
+from driftrec.data.clock import DAY, Clock, Duration
+from driftrec.data.log import EventLog
+from driftrec.data.periods import Periods
+from driftrec.data.reading import Source, read_events
+from driftrec.evaluation.result import printed
+from driftrec.kernels.arrays import Array, Codes, Doubles, Longs
+from driftrec.models.ledger import Ledger
+from driftrec.models.settings import Settings
+from driftrec.signals.pace import user_half_lives
+
+_HITS = 20
+_FEWEST_REPEATERS = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    """A log's size, span and habits.
+
+    `activity` has a row for each period with events: its start, events, users, items, new users
+    and new items, the share of its events that are `repeats`, and its `turnover`, the share of
+    its 20 most popular items that were not among the 20 of the period before. `half_lives` has
+    each user's half-life of taste, if they repeat enough to tell.
+    """
+
+    facts: dict[str, Any]
+    activity: pl.DataFrame
+    half_lives: pl.DataFrame
+
+    def __repr__(self) -> str:
+        lines = [f"{name}: {value}" for name, value in self.facts.items()]
+        return "\n".join([*lines, printed(self.activity)])
+
+
+def inspect(
+    log: Source,
+    users: Source | None = None,
+    items: Source | None = None,
+    *,
+    period: str | int | None = None,
+) -> Inspection:
+    """Describe a log as a fit would see it. `period`, such as `1mo`, sets the rows of activity."""
+    log = read_events(log, users=users, items=items)
+    ledger, log = Ledger.open(log, Settings(track_seen=False))
+    clock, first, last = log.clock, int(log.time[0]), int(log.time[-1])
+    length = Duration.parse(period) if period is not None else _usual_period(clock, first, last)
+    activity = _activity(log, tidy_periods(clock, last, length))
+    ticks = user_half_lives(log, ledger.horizon)
+    facts: dict[str, Any] = {
+        "events": len(log),
+        "users": int(np.count_nonzero(np.bincount(log.user))),
+        "items": len(log.items),
+        "start": clock.show(first),
+        "end": clock.show(last),
+        "span": clock.show_length(last - first),
+        "horizon": clock.show_length(ledger.horizon),
+        "events a user": _spread(np.bincount(log.user)),
+        "events an item": _spread(np.bincount(log.item)),
+        **_values(log),
+        **{f"set aside: {reason}": count for reason, count in log.set_aside.items()},
+        "repeats": f"{ledger.repeat_share:.0%} of what people come back for",
+        "people repeat": ledger.repeats,
+        "taste drift": _pace(clock, ticks[~np.isnan(ticks)]),
+        "period": str(length),
+    }
+    if (turnover := activity["turnover"].median()) is not None:
+        facts["turnover"] = f"{turnover:.0%} of the top {_HITS} items change in a typical period"
+    return Inspection(facts, activity, _half_lives(log, ticks))
+
+
+def _usual_period(clock: Clock, first: int, last: int) -> Duration:
+    """A log has about four of a model's periods. Activity is shown in those of a third of it."""
+    if clock is Clock.PERIODS:
+        return Periods.covering(clock, first, last).length
+    return Periods.covering(clock, last - (last - first) // 3, last).length
+
+
+def _activity(log: EventLog, periods: Periods) -> pl.DataFrame:
+    period, ages = periods.occupied(log.time)
+    borders = np.searchsorted(period, np.arange(len(ages) + 1))
+    events = np.diff(borders)
+    pairs = pl.Series(packed(log.user, log.item)).is_first_distinct().to_numpy()
+    users, new_users = _distinct(period, log.user)
+    items, new_items = _distinct(period, log.item)
+    table = {
+        "start": log.clock.series(periods.starts(ages)),
+        "events": events,
+        "users": users,
+        "items": items,
+        "new_users": new_users,
+        "new_items": new_items,
+        "repeats": 1 - np.bincount(period, pairs) / events,
+        "turnover": pl.Series(_turnover(period, log.item), nan_to_null=True),
+    }
+    return pl.DataFrame(table)
+
+
+def _distinct(period: Codes, codes: Codes) -> tuple[Longs, Longs]:
+    """How many ids each period has, and how many of them for the first time."""
+    firsts = (pl.Series(keys).arg_unique().to_numpy() for keys in (packed(period, codes), codes))
+    present, new = (np.bincount(period[rows], minlength=period[-1] + 1) for rows in firsts)
+    return present, new
+
+
+def _turnover(period: Codes, item: Codes) -> Doubles:
+    counts = pl.DataFrame({"period": period, "item": item}).group_by("period", "item").len()
+    hits = counts.group_by("period").agg(pl.col("item").top_k_by(["len", "item"], _HITS))
+    now, before = pl.col("item"), pl.col("item").shift()
+    changed = hits.sort("period").select(
+        now.list.set_difference(before).list.len() / now.list.len()
+    )
+    return changed.to_series().to_numpy()
+
+
+def _spread(counts: Array) -> str:
+    return f"median {np.median(counts[counts > 0]):,.0f}, most {counts.max():,}"
+
+
+def _values(log: EventLog) -> dict[str, str]:
+    """What the log has apart from who, what and when."""
+    facts = {}
+    for name, values in (("ratings", log.rating), ("counts", log.count)):
+        if values is not None and len(given := values[~np.isnan(values)]):
+            facts[name] = f"{given.min():g} to {given.max():g}, mean {given.mean():.2f}"
+    for side, attributes in (("user", log.user_attributes), ("item", log.item_attributes)):
+        if attributes:
+            active = getattr(log, f"{side}s").decode(np.unique(getattr(log, side)))
+            described = f"{len(attributes.only(active).table):,} of {len(active):,} {side}s"
+            facts[f"{side} attributes"] = f"{', '.join(attributes.columns)} (for {described})"
+    return facts
+
+
+def _pace(clock: Clock, half_lives: Doubles) -> str:
+    if len(half_lives) < _FEWEST_REPEATERS:
+        return "unknown, since too few users come back to an item"
+    quick, usual, slow = map(clock.show_length, np.percentile(half_lives, [10, 50, 90]))
+    return f"a typical user's taste has a half-life of {usual} (for 8 in 10, {quick} to {slow})"
+
+
+def _half_lives(log: EventLog, ticks: Doubles) -> pl.DataFrame:
+    known = np.flatnonzero(~np.isnan(ticks)).astype(np.int32)
+    lengths = pl.Series("half_life", ticks[known])
+    if log.clock is Clock.INSTANTS:
+        lengths = (lengths / DAY).alias("half_life_days")
+    return pl.DataFrame([log.users.decode(known, "user"), lengths])
