@@ -6,6 +6,8 @@ from functools import cache
 import numpy as np
 import polars as pl
 
+from driftrec import read_events
+
 START = datetime(2024, 1, 1, tzinfo=UTC)
 DAY, SECOND = timedelta(days=1), timedelta(seconds=1)
 SHOP_ITEMS = 23
@@ -76,11 +78,13 @@ def moving_on(step):
 
 
 @cache
-def long_tail(items=100_000, users=40):
-    """One event for each item."""
-    number = pl.int_range(items)
-    return pl.select(
-        user=pl.format("u{}", number % users),
+def long_tail(with_ratings):
+    """One event for each of 100,000 items."""
+    number = pl.int_range(100_000)
+    log = pl.select(
+        user=pl.format("u{}", number % 41),
         item=pl.format("i{}", number),
         time=START + pl.duration(minutes=number),
+        rating=number % 5 + 1,
     )
+    return read_events(log if with_ratings else log.drop("rating"))

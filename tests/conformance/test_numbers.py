@@ -1,10 +1,11 @@
 """Degenerate logs, bad values and sizes."""
 
-import tracemalloc
+import sys
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -23,6 +24,10 @@ DEGENERATE = {
     "one second": logs.small().with_columns(time=logs.START),
     "a count of a billion": logs.small().with_columns(count=pl.Series([10**9] + [1] * 8)),
 }
+
+
+def long_tail(subject):
+    return logs.long_tail(with_ratings=subject.can("predict"))
 
 
 def assert_finite_or_refused(fit, log):
@@ -78,21 +83,23 @@ def test_a_shape_whose_product_passes_64_bits(subject):
     assert_sound(everything(model))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on address space")
 def test_a_hundred_thousand_items_allocate_nothing_quadratic(subject):
-    subject.shop().recommend()  # compiles, which would be slow under the tracer
-    log = dr.read_events(subject.log(logs.long_tail()))
-    tracemalloc.start()
+    """One byte for each pair of items would be 10 GB."""
+    import resource
+
+    subject.shop().recommend()  # libraries and threads take their room first
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**32, limits[1]))
     try:
-        lists = subject.create().fit(log).recommend(["u1", "nobody"])
-        peak = tracemalloc.get_traced_memory()[1]
+        lists = subject.create().fit(long_tail(subject)).recommend(["u1", "nobody"])
     finally:
-        tracemalloc.stop()
+        resource.setrlimit(resource.RLIMIT_AS, limits)
     assert_sound(lists)
-    assert peak < 1e9  # one byte for each pair of items would be 10 GB
 
 
 @needs(Subject.sizes)
 def test_a_fit_too_large_for_memory_is_refused_with_the_estimate_and_a_remedy(subject, monkeypatch):
     monkeypatch.setattr(memory, "available_bytes", lambda: 10**5)
     with pytest.raises(dr.TooLargeError, match=r"needs about [\d.,]+ GB.* is free\. \w+"):
-        subject.fit(logs.long_tail())
+        subject.create().fit(long_tail(subject))
