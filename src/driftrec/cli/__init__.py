@@ -3,7 +3,10 @@
 A command imports the library only when it runs, so that `--help` stays quick.
 """
 
+import atexit
+import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -73,6 +76,8 @@ class _Notices(logging.Handler):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 0, with 2 on bad input, or with 130 on Ctrl-C."""
+    if arguments is None:
+        _trim_overhead()
     notices = _Notices()
     logger.addHandler(notices)
     try:
@@ -86,6 +91,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(BAD_INPUT)
     finally:
         logger.removeHandler(notices)
+
+
+def _trim_overhead() -> None:
+    """A third of a short run goes on collecting garbage among the libraries' lasting objects."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only spin beside ours
 
 
 def _follows_interrupt(error: BaseException | None) -> bool:

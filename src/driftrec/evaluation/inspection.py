@@ -49,7 +49,7 @@ def inspect(
 ) -> Inspection:
     """Describe a log as a fit would see it. `period`, such as `1mo`, sets the rows of activity."""
     log = read_events(log, users=users, items=items)
-    ledger, log = Ledger.open(log, Settings(track_seen=False))
+    ledger, log = Ledger.open(log, Settings.model_validate({"track_seen": False}))
     clock, first, last = log.clock, int(log.time[0]), int(log.time[-1])
     length = Duration.parse(period) if period is not None else _usual_period(clock, first, last)
     activity = _activity(log, tidy_periods(clock, last, length))
@@ -71,7 +71,8 @@ def inspect(
         "taste drift": _pace(clock, ticks[~np.isnan(ticks)]),
         "period": str(length),
     }
-    if (turnover := activity["turnover"].median()) is not None:
+    if len(activity) > 1:
+        turnover = np.median(activity["turnover"].to_numpy()[1:])
         facts["turnover"] = f"{turnover:.0%} of the top {_HITS} items change in a typical period"
     return Inspection(facts, activity, _half_lives(log, ticks))
 
