@@ -74,26 +74,29 @@ class _Block(Piece):
             [left + modes.left, right + modes.right, [band.period + modes.period]]
         )
         super().__init__(rows.astype(np.int32), rank, ENTRY_COST * len(left) * len(right))
-        self._block = (self.rows, rank, band.tiles, columns[0] // WIDE, self.gradient)
+        self._block = (self.rows, rank, band.tiles, columns[0] // WIDE)
 
     def value(self, factors: Floats) -> float:
-        return _block_errors(factors, False, *self._block)
+        return _block_errors(factors, *self._block, factors[:0])
 
-    def evaluate(self, factors: Floats) -> tuple[float, Floats]:
-        return _block_errors(factors, True, *self._block), self.gradient
+    def evaluate(self, factors: Floats, gradient: Floats) -> float:
+        return _block_errors(factors, *self._block, gradient)
 
 
 @kernel
 def _block_errors(
     factors: Floats,
-    with_gradient: bool,
     rows: Codes,
     rank: int,
     tiles: Floats,
     first_run: int,
     gradient: Floats,
 ) -> float:
-    """`rows` lists the block's left rows, then its right rows, then its period."""
+    """`rows` lists the block's left rows, then its right rows, then its period.
+
+    With an empty `gradient`, only the first of the three products is made.
+    """
+    with_gradient = len(gradient) > 0
     height, width = len(tiles) * STRIP, factors.shape[1]
     runs, period = (len(rows) - height) // WIDE, rows[-1]
     # The right factor and its gradient are held as (run, rank, WIDE), the left as (row, rank).
@@ -103,7 +106,7 @@ def _block_errors(
         source, at = factors[rows[height + column]], _place(column, rank)
         for r in range(rank):
             right[at + r * WIDE] = source[r]
-    for slab in range(0, width, SLAB):
+    for slab in range(0, width if with_gradient else 0, SLAB):
         store(gradient, gradient.size - width + slab, splat(0, SLAB))
     squares = 0.0
     for strip in range(len(tiles)):

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from driftrec.kernels.arrays import Codes, Doubles, Floats, offsets
-from driftrec.kernels.executor import Executor, spans
+from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, offsets
+from driftrec.kernels.executor import Executor, balanced_spans, spans
+from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import kernel
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.dense import dense_pieces
@@ -20,6 +21,7 @@ from driftrec.tensor.similarity import Similarities
 from driftrec.tensor.sparse import sparse_pieces
 
 _USERS_IN_A_BLOCK = 4096
+_SHARES_IN_A_BLOCK = 8192
 
 
 class Factors(NamedTuple):
@@ -67,6 +69,16 @@ class CoupledObjective:
         named = [(name, piece) for name, (_, pieces) in terms.items() for piece in pieces]
         self._names, self._pieces = zip(*sorted(named, key=lambda n: -n[1].cost), strict=True)
 
+        # Each piece writes its own rows of `_shares`. Each row of the stack then gathers its sum.
+        heights = [len(piece.rows) for piece in self._pieces]
+        self._shares = padded_table(sum(heights), rank)
+        outputs = np.split(self._shares, np.cumsum(heights[:-1], dtype=int))
+        self._jobs = list(zip(self._pieces, outputs, strict=True))
+        starts, slots = grouped(np.concatenate([piece.rows for piece in self._pieces]), end)
+        weights = np.repeat([1 / self.cells[name] for name in self._names], heights)[slots]
+        self._sources = (starts, slots, weights)
+        self._blocks = balanced_spans(starts, len(slots) // _SHARES_IN_A_BLOCK + 1)
+
     def factors(self, point: Doubles) -> Factors:
         """The factors in a point or a gradient, as views."""
         return Factors(*np.split(point.reshape(-1, self.rank), self._starts[1:-1]))
@@ -89,11 +101,11 @@ class CoupledObjective:
     def evaluate(self, point: Doubles) -> tuple[float, Doubles]:
         """The value and the gradient. Sums run in float64 and in the order of the pieces."""
         table = self._narrowed(point)
-        results = self._executor.map(lambda piece: piece.evaluate(table), self._pieces)
-        gradient = np.zeros((len(table), self.rank))
-        for name, piece, (_, part) in zip(self._names, self._pieces, results, strict=True):
-            _add_rows(gradient, piece.rows, part, 1 / self.cells[name])
-        return sum(self._sums([squares for squares, _ in results]).values()), gradient.ravel()
+        squares = self._executor.map(lambda job: job[0].evaluate(table, job[1]), self._jobs)
+        gradient = np.empty((len(table), self.rank))
+        arrays = (self._shares, *self._sources, gradient)
+        self._executor.map(lambda rows: _gather(*arrays, *rows), self._blocks)
+        return sum(self._sums(squares).values()), gradient.ravel()
 
     def _narrowed(self, point: Doubles) -> Floats:
         with np.errstate(over="ignore"):  # the line search backs away from an infinite value
@@ -119,25 +131,34 @@ class _Attributes(Piece):
         super().__init__(rows, rank, 50.0 * len(rows) + 10.0 * self._y.nnz)
 
     def value(self, factors: Floats) -> float:
-        return self._errors(factors, False)
+        return self.evaluate(factors, factors[:0])
 
-    def evaluate(self, factors: Floats) -> tuple[float, Floats]:
-        return self._errors(factors, True), self.gradient
-
-    def _errors(self, factors: Floats, with_gradient: bool) -> float:
+    def evaluate(self, factors: Floats, gradient: Floats) -> float:
         a, v = (factors[r, : self.rank].astype(np.float64) for r in (self._users, self._columns))
         with np.errstate(over="ignore", invalid="ignore"):
             pulled = self._transposed @ a
             of_v = v @ (a.T @ a) - pulled
-            if with_gradient:
-                self.gradient[: len(a), : self.rank] = a @ (v.T @ v) - self._y @ v
-                self.gradient[len(a) :, : self.rank] = of_v
+            if len(gradient):
+                gradient[: len(a), : self.rank] = a @ (v.T @ v) - self._y @ v
+                gradient[len(a) :, : self.rank] = of_v
             return float(np.vdot(v, of_v - pulled)) + self._norm
 
 
 @kernel
-def _add_rows(gradient: Doubles, rows: Codes, part: Floats, weight: float) -> None:
-    for slot in range(len(rows)):
-        target, source = gradient[rows[slot]], part[slot]
+def _gather(
+    shares: Floats,
+    starts: Longs,
+    slots: Codes,
+    weights: Doubles,
+    gradient: Doubles,
+    first: int,
+    stop: int,
+) -> None:
+    for row in range(first, stop):
+        target = gradient[row]
         for column in range(len(target)):
-            target[column] += weight * source[column]
+            target[column] = 0
+        for at in range(starts[row], starts[row + 1]):
+            source, weight = shares[slots[at]], weights[at]
+            for column in range(len(target)):
+                target[column] += weight * source[column]

@@ -27,7 +27,7 @@ class Modes(NamedTuple):
 
 
 class Piece(ABC):
-    """A piece owns its result, so that pieces can run in any order and anywhere."""
+    """Pieces share nothing that they write, so they can run in any order."""
 
     def __init__(self, rows: Codes, rank: int, cost: float) -> None:
         self.rows = rows
@@ -35,15 +35,14 @@ class Piece(ABC):
         self.rank = rank
         self.cost = cost
         """Rough nanoseconds at a rank of one slab. The dearest pieces start first."""
-        self.gradient = padded_table(len(rows), rank)
 
     @abstractmethod
     def value(self, factors: Floats) -> float:
         """This piece's share of the sum of squared errors."""
 
     @abstractmethod
-    def evaluate(self, factors: Floats) -> tuple[float, Floats]:
-        """That value, and this piece's share of the gradient of half the sum."""
+    def evaluate(self, factors: Floats, gradient: Floats) -> float:
+        """Return that value, and write this piece's share of the gradient of half the sum."""
 
 
 def padded_table(rows: int, rank: int) -> Floats:

@@ -11,7 +11,7 @@ from driftrec.kernels.executor import balanced_spans
 from driftrec.kernels.jit import kernel
 from driftrec.kernels.vectors import load, splat, store, total
 from driftrec.tensor.cells import Cells
-from driftrec.tensor.pieces import SLAB, Modes, Piece
+from driftrec.tensor.pieces import SLAB, Modes, Piece, padded_table
 
 CELL_COST = 1.5
 """Nanoseconds for one visit."""
@@ -61,11 +61,15 @@ class _Fibres(Piece):
         )
 
     def value(self, factors: Floats) -> float:
-        return self.evaluate(factors)[0] if self._counted else 0.0
+        return (
+            self.evaluate(factors, padded_table(len(self.rows), self.rank))
+            if self._counted
+            else 0.0
+        )
 
-    def evaluate(self, factors: Floats) -> tuple[float, Floats]:
-        arrays = (self.rows, *self._fibres, *self._cells, self._errors, self.gradient)
-        return _fibre_errors(factors, self._counted, *arrays), self.gradient
+    def evaluate(self, factors: Floats, gradient: Floats) -> float:
+        arrays = (self.rows, *self._fibres, *self._cells, self._errors, gradient)
+        return _fibre_errors(factors, self._counted, *arrays)
 
 
 @kernel
