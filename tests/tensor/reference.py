@@ -35,7 +35,7 @@ def listed(cells):
 
 
 def unpacked(z):
-    known = listed(z.listed)
+    known = listed(z.listed_cells())
     for band in z.bands:
         matrix = band.tiles.transpose(0, 2, 1, 3).reshape(band.height, -1)
         for row, column in zip(*matrix.nonzero(), strict=True):

@@ -46,7 +46,7 @@ def test_density_chooses_the_layout_of_each_period():
     crowd = {(user, 0, 0): 1 for user in range(400)}
     couples = {(user, user // 2, 1): 1 for user in range(400)}
     z = similarities(cells_of(crowd | couples, (400, 200, 2)), 3, Threads(1))
-    assert [band.period for band in z.bands] == [0] and set(z.listed.period) == {1}
+    assert [band.period for band in z.bands] == [0] and set(z.listed_cells().period) == {1}
     assert z.size == 400 * 399 + 400
 
 

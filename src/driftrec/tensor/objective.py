@@ -18,7 +18,7 @@ from driftrec.tensor.cells import Cells
 from driftrec.tensor.dense import dense_pieces
 from driftrec.tensor.pieces import Modes, Piece, padded_table
 from driftrec.tensor.similarity import Similarities
-from driftrec.tensor.sparse import sparse_pieces
+from driftrec.tensor.sparse import fibre_blocks, sparse_pieces
 
 _USERS_IN_A_BLOCK = 4096
 _SHARES_IN_A_BLOCK = 8192
@@ -56,14 +56,15 @@ class CoupledObjective:
         self.rank, self.size = rank, end * rank
         self._executor, self._table = executor, padded_table(end, rank)
 
-        terms = {"x": (len(x), sparse_pieces(x, Modes(a1, a2, a3), rank))}
+        sides = fibre_blocks(x), fibre_blocks(x.transposed())
+        terms = {"x": (len(x), sparse_pieces(*sides, Modes(a1, a2, a3), rank))}
         if y is not None:
             blocks = spans(users, _USERS_IN_A_BLOCK)
             terms["y"] = (y.nnz, [_Attributes(y, block, v, rank) for block in blocks])
         if z is not None:
             modes = Modes(a1, u1, u2)
             tiled = [piece for band in z.bands for piece in dense_pieces(band, modes, rank)]
-            terms["z"] = (z.size, tiled + sparse_pieces(z.listed, modes, rank))
+            terms["z"] = (z.size, tiled + sparse_pieces(z.listed, z.transposed(), modes, rank))
         self.cells = {name: size for name, (size, _) in terms.items()}
         """How many cells of each term are not empty."""
         named = [(name, piece) for name, (_, pieces) in terms.items() for piece in pieces]

@@ -19,25 +19,38 @@ from driftrec.progress import progress
 from driftrec.tensor.cells import Cells, run_starts
 from driftrec.tensor.dense import ENTRY_COST, Band, band_spans, empty_bands, tile_bytes
 from driftrec.tensor.overlap import Incidence, fill_band, list_partners
-from driftrec.tensor.sparse import CELL_COST
+from driftrec.tensor.sparse import CELL_COST, Fibres, fibre_blocks
 
 _SMALLEST_SHARE = 1e-15  # of a user's largest count; its square must not vanish in float32
-_NO_CELLS = (*np.empty((3, 0), np.int32), np.empty(0, np.float32))
+_NONE = np.empty(0, np.int32)
+_NO_FIBRES = Fibres(_NONE, _NONE, _NONE.astype(np.int64), _NONE, _NONE.astype(np.float32))
 _SAMPLE = 32
 _ROWS_IN_A_BLOCK = 128
-_WORK_IN_A_BLOCK = 1 << 22
+_WORK_IN_A_BLOCK = 1 << 19
 _PIECE_COST = 30_000.0
-_BYTES_IN_A_LISTED_CELL = 80  # at the peak, while the list is transposed for the objective
+_BYTES_IN_AN_EXACT_CELL = 10
+_BYTES_IN_A_CAPPED_CELL = 100  # at the peak, while the list is transposed for the objective
 
 
 @dataclass(frozen=True, eq=False)
 class Similarities:
     """The known cells of Z. Well-filled periods are held in tiles, and the others are listed."""
 
-    listed: Cells
+    listed: list[Fibres]
     bands: list[Band]
     size: int
     """How many cells are known in all."""
+    shape: tuple[int, int, int]
+    symmetric: bool
+
+    def listed_cells(self, ages: Longs | None = None) -> Cells:
+        user, period, sizes, partner, value = Fibres.joined([_NO_FIBRES, *self.listed])
+        user, period = np.repeat(user, sizes), np.repeat(period, sizes)
+        return Cells.summed(user, partner, period, value, self.shape, ages)
+
+    def transposed(self) -> list[Fibres]:
+        """The listed cells from the partners' side."""
+        return self.listed if self.symmetric else fibre_blocks(self.listed_cells().transposed())
 
 
 def similarities(
@@ -64,8 +77,9 @@ def similarities(
         neighbours is None and 2 * CELL_COST * count > ENTRY_COST * period.area + piece_cost
         for period, count in zip(periods, known, strict=True)
     ]
+    cell_bytes = _BYTES_IN_AN_EXACT_CELL if neighbours is None else _BYTES_IN_A_CAPPED_CELL
     needed = sum(
-        tile_bytes(rank) * period.stored if in_tiles else _BYTES_IN_A_LISTED_CELL * count
+        tile_bytes(rank) * period.stored if in_tiles else cell_bytes * count
         for period, count, in_tiles in zip(periods, known, tiled, strict=True)
     )
     if neighbours is None:
@@ -76,31 +90,29 @@ def similarities(
 
     bands: list[Band] = []
     fills: list[partial[int]] = []
-    listings: list[partial[tuple[Array, ...]]] = []
+    listings: list[partial[Fibres]] = []
     for period, in_tiles in zip(periods, tiled, strict=True):
         if in_tiles:
             bands += (new := empty_bands(period.number, period.users))
             fills += period.fills(new, omega)
         else:
             listings += period.listings(omega, neighbours)
-    with progress("Comparing users", len(fills) + len(listings)) as advance:
+    with progress("Building the similarity tensor", len(fills) + len(listings)) as advance:
 
         def run(job: partial[Any]) -> Any:
             result = job()
-            advance("")
+            advance("comparing users")
             return result
 
-        filled, parts = executor.map(run, fills), executor.map(run, listings)
-    user, partner, when, value = map(np.concatenate, zip(_NO_CELLS, *parts, strict=True))
-    del parts
+        filled, listed = executor.map(run, fills), executor.map(run, listings)
+    size = sum(filled) + sum(len(fibres.values) for fibres in listed)
     shape = (cells.shape[0], cells.shape[0], cells.shape[2])
-    listed = Cells.summed(user, partner, when, value, shape, cells.ages)
-    return Similarities(listed, bands, sum(filled) + len(listed))
+    return Similarities(listed, bands, size, shape, symmetric=neighbours is None)
 
 
 def nearest_similarities(cells: Cells, omega: float, neighbours: int, executor: Executor) -> Cells:
     """Z with each user's nearest neighbours in each period, who take the place of the items."""
-    return similarities(cells, omega, executor, neighbours).listed
+    return similarities(cells, omega, executor, neighbours).listed_cells(cells.ages)
 
 
 class _Period:
@@ -135,20 +147,20 @@ class _Period:
             for rows in spans(min(stop, len(self.users)) - first, _ROWS_IN_A_BLOCK):
                 yield partial(fill_band, self.incidence, float(omega), first, *rows, band.tiles)
 
-    def listings(
-        self, omega: float, neighbours: int | None
-    ) -> Iterator[partial[tuple[Array, ...]]]:
-        """Jobs that each return the user, partner, period and value of some users' cells."""
+    def listings(self, omega: float, neighbours: int | None) -> Iterator[partial[Fibres]]:
+        """Jobs that each list the cells of some users who have any."""
         limits = self.bounds if neighbours is None else np.minimum(self.bounds, neighbours)
+        sociable = np.flatnonzero(limits)
 
-        def job(rows: Longs) -> tuple[Array, ...]:
+        def job(rows: Longs) -> Fibres:
             sizes, partners, values = self._partners(rows, limits, omega)
-            period = np.full(len(values), self.number, np.int32)
-            return np.repeat(self.users[rows], sizes), self.users[partners], period, values
+            period = np.full(len(rows), self.number, np.int32)
+            return Fibres(self.users[rows], period, sizes, self.users[partners], values)
 
-        work = offsets(self.work + 1)
-        for block in balanced_spans(work, work[-1] // _WORK_IN_A_BLOCK + 1):
-            yield partial(job, np.arange(*block))
+        work = offsets(self.work[sociable])
+        enough = max(_WORK_IN_A_BLOCK, 64 * len(self.users))  # to pay for a job's scratch space
+        for first, stop in balanced_spans(work, work[-1] // enough + 1):
+            yield partial(job, sociable[first:stop])
 
     def _partners(self, rows: Longs, limits: Longs, omega: float) -> tuple[Array, ...]:
         sizes = limits[rows]
