@@ -40,3 +40,8 @@ def test_planted_half_lives_are_found_in_order():
     found = dr.inspect(planted.log).half_lives
     truth = planted.half_lives[planted.log.users.find(found["user"])] / DAY
     assert np.corrcoef(np.log(truth), np.log(found["half_life_days"]))[0, 1] > 0.5
+
+
+def test_months_are_those_of_the_calendar():
+    activity = dr.inspect(logs.shop(), period="1mo").activity
+    assert activity["start"].to_list() == [logs.day(0), logs.day(31)]

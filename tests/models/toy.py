@@ -87,7 +87,7 @@ class Shortlist(Toy):
 
     name = "shortlist"
 
-    def _candidates(self, users, at, unseen_only):
+    def _candidates(self, users, at, k, unseen_only, attributes):
         rows, items = np.nonzero(self._counts()[users])
         starts = offsets(np.bincount(rows, minlength=len(users)))
         return Candidates(starts, items.astype(np.int32), self._scores(users, at)[rows, items])

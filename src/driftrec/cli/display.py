@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from driftrec.cli.output import _show as show_table
-from driftrec.cli.output import plain
+from driftrec.cli.output import plain, show_table
 from driftrec.errors import InputError
 
 if TYPE_CHECKING:

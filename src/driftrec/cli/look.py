@@ -7,8 +7,7 @@ from typer import Argument, Option
 import driftrec as dr
 from driftrec.cli import arguments as given
 from driftrec.cli import display
-from driftrec.cli.output import _show as show_table
-from driftrec.cli.output import write_table
+from driftrec.cli.output import show_table, write_table
 from driftrec.cli.reading_options import Items, Reading, Users, with_reading_options
 from driftrec.errors import InputError
 

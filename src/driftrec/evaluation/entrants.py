@@ -1,9 +1,9 @@
 """The models in a comparison: their labels, their copies and the time that they take to fit."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from numba.core.event import install_timer
 
@@ -14,6 +14,7 @@ from driftrec.models.base import Model
 from driftrec.models.registry import create
 from driftrec.progress import quiet
 
+Result = TypeVar("Result")
 Entrant: TypeAlias = Model[Any] | type[Model[Any]] | str
 Entrants: TypeAlias = dict[str, Model[Any]]
 """Models by their labels in tables. A protocol fits copies, and never these."""
@@ -48,14 +49,18 @@ def spelled(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
 
 
-def timed_fit(model: Model[Any], log: EventLog, threads: int | None = None) -> float:
-    """Fit quietly. The seconds leave out compiling and loading, which fall on whoever is first."""
+def timed(job: Callable[[], Result]) -> tuple[float, Result]:
+    """Run a job quietly. Its seconds leave out compiling, which falls on whoever is first."""
     compiling: list[float] = []
     with quiet(), single_threaded_blas(), install_timer("numba:compiler_lock", compiling.append):
         start = perf_counter()
-        model.fit(log, threads=threads)
+        result = job()
         seconds = perf_counter() - start
-    return seconds - sum(compiling)
+    return seconds - sum(compiling), result
+
+
+def timed_fit(model: Model[Any], log: EventLog, threads: int | None = None) -> float:
+    return timed(lambda: model.fit(log, threads=threads))[0]
 
 
 def _model(given: object) -> Model[Any]:

@@ -52,7 +52,7 @@ def inspect(
     ledger, log = Ledger.open(log, Settings.model_validate({"track_seen": False}))
     clock, first, last = log.clock, int(log.time[0]), int(log.time[-1])
     length = Duration.parse(period) if period is not None else _usual_period(clock, first, last)
-    activity = _activity(log, tidy_periods(clock, last, length))
+    activity = _activity(log, _calendar(clock, last, length))
     ticks = user_half_lives(log, ledger.horizon)
     facts: dict[str, Any] = {
         "events": len(log),
@@ -82,6 +82,15 @@ def _usual_period(clock: Clock, first: int, last: int) -> Duration:
     if clock is Clock.PERIODS:
         return Periods.covering(clock, first, last).length
     return Periods.covering(clock, last - (last - first) // 3, last).length
+
+
+def _calendar(clock: Clock, last: int, length: Duration) -> Periods:
+    """Weeks start on a Monday, and months, quarters and years on their first day."""
+    length.ticks(clock)  # refuses a length that does not suit the clock
+    if length.unit not in ("w", "mo", "y"):
+        return tidy_periods(clock, last, length)
+    end = clock.series(np.array([last])).dt.truncate(str(length)).dt.offset_by(str(length))
+    return Periods(clock, length, end.cast(pl.Int64).item())
 
 
 def _activity(log: EventLog, periods: Periods) -> pl.DataFrame:

@@ -1,8 +1,7 @@
 """The protocol `rolling`: fit before a cut, list for the horizon after it, and move on."""
 
-import math
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from driftrec.evaluation.search import Candidates, search_best
 from driftrec.evaluation.trial import Outcome, Trial
 from driftrec.models.base import Model
 from driftrec.models.listing import Seen
-from driftrec.models.ratings import MOST_LEVELS, Scale
+from driftrec.models.ratings import least_liked
 from driftrec.progress import notice, progress, quiet
 
 _USUAL_CUTS, _SEARCH_CUTS = 3, 2
@@ -47,8 +46,8 @@ def rolling(
     moments. What `seen="auto"` means, and the lowest rating that is `liked`, follow from the
     events before the first cut.
     """
-    ks, metric = _lengths(k), str(metric).lower()
-    _check(metric, seen, liked)
+    ks, metric = list_lengths(k), str(metric).lower()
+    _check(metric, seen)
     log = without_strays(log)
     length = (
         rounded(log.clock, default_horizon(log)) if horizon is None else Duration.parse(horizon)
@@ -56,11 +55,11 @@ def rolling(
     windows = _windows(log, length, cuts)
     known = log.take(windows[0].rows(log.time)[0])
     repeats = repeat_share(known) >= REPEATING if seen == "auto" else seen == "allow"
-    least_liked = _least_liked(known, liked)
+    liked = _threshold(known, liked)
     shared = {"horizon": str(length)} | ({} if seed is None else {"seed": seed})
 
     def trials_in(part: EventLog, windows: list[Window]) -> list[Trial]:
-        trials = (Trial.at(part, window, repeats, least_liked) for window in windows)
+        trials = (Trial.at(part, window, repeats, liked) for window in windows)
         return [trial for trial in trials if len(trial.truth.users)]
 
     def run(trial: Trial, model: Model[Any]) -> Outcome:
@@ -72,7 +71,7 @@ def rolling(
             raise type(error)(f"{where}: {error}") from error
 
     if not (trials := trials_in(log, windows)):
-        raise InputError(f"Nothing after the cuts can be tested. {_rules(repeats, least_liked)}")
+        raise InputError(f"Nothing after the cuts can be tested. {_rules(repeats, liked)}")
     if len(trials) < (wanted := cuts if isinstance(cuts, int) else len(windows)):
         notice(f"Only {len(trials)} of the {wanted} cuts have both a past and something to test.")
     searched = {}
@@ -93,7 +92,7 @@ def rolling(
                 outcomes[label].append(run(trial, model))
                 advance(f"{label} at {log.clock.show(trial.window.cut)}")
     board = Scoreboard(trials, outcomes, ks, metric)
-    design = f"{_schedule(log, trials, length)} {_rules(repeats, least_liked)}"
+    design = f"{_schedule(log, trials, length)} {_rules(repeats, liked)}"
     shown = ("summary", "slices", *searched)
     return Evaluation("rolling", board.verdict(), design, board.tables() | searched, shown)
 
@@ -114,20 +113,18 @@ def without_strays(log: EventLog) -> EventLog:
     return log.take(inside) if strays else log
 
 
-def _lengths(k: int | Iterable[int]) -> list[int]:
+def list_lengths(k: int | Iterable[int]) -> list[int]:
     ks = list(k) if isinstance(k, Iterable) else [k]
     if not ks or not all(isinstance(n, Integral) and 1 <= n < 2**31 for n in ks):
         raise InputError(f"k must be one or more whole numbers of at least 1, not {k!r}.")
     return list(dict.fromkeys(map(int, ks)))
 
 
-def _check(metric: str, seen: str, liked: object) -> None:
+def _check(metric: str, seen: str) -> None:
     if metric not in METRICS:
         raise InputError(f"There is no metric {metric!r}. The metrics are {', '.join(METRICS)}.")
     if seen not in ("auto", "allow", "exclude"):
         raise InputError(f"seen is auto, allow or exclude, not {seen!r}.")
-    if liked is not None and not (isinstance(liked, Real) and math.isfinite(liked)):
-        raise InputError(f"liked is a rating, not {liked!r}.")
 
 
 def _windows(log: EventLog, length: Duration, cuts: int | Iterable[Moment] | None) -> list[Window]:
@@ -148,17 +145,15 @@ def _windows(log: EventLog, length: Duration, cuts: int | Iterable[Moment] | Non
     return [window_from(log.clock, tick, length) for tick in ticks]
 
 
-def _least_liked(past: EventLog, given: float | None) -> float | None:
-    """None if every event is a liking, as it is without ratings or where all are the same."""
+def _threshold(past: EventLog, given: float | None) -> float | None:
+    """The lowest rating that is a hit. Without ratings that differ, every event is one."""
     if past.rating is None:
         if given is not None:
             raise InputError("liked is a rating, and this log has no ratings.")
         return None
-    values = np.unique(past.rating[~np.isnan(past.rating)])
-    if given is not None or len(values) < 2:
-        return given
-    fine = Scale(values[0], values[-1], MOST_LEVELS)  # ratings here need not be evenly spaced
-    return float(values[np.searchsorted(values, fine.values[fine.first_liked()])])
+    ratings = past.rating[~np.isnan(past.rating)]
+    varied = len(ratings) and np.ptp(ratings)
+    return least_liked(ratings, given) if varied or given is not None else None
 
 
 def _schedule(log: EventLog, trials: list[Trial], length: Duration) -> str:
@@ -168,6 +163,6 @@ def _schedule(log: EventLog, trials: list[Trial], length: Duration) -> str:
     return f"Lists made at {cuts}, are held against the next {ahead}."
 
 
-def _rules(repeats: bool, least_liked: float | None) -> str:
+def _rules(repeats: bool, liked: float | None) -> str:
     rule = "Items that a user already had " + ("count too." if repeats else "are left out.")
-    return rule if least_liked is None else f"{rule} A rating counts from {least_liked:g} up."
+    return rule if liked is None else f"{rule} A rating counts from {liked:g} up."
