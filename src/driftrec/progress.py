@@ -32,6 +32,11 @@ def quiet() -> Iterator[None]:
         _shown.reset(token)
 
 
+def is_inner() -> bool:
+    """Whether this job is part of a larger one, which should hear of a Ctrl-C."""
+    return not _shown.get()
+
+
 @contextmanager
 def progress(title: str, total: int | None = None) -> Iterator[Advance]:
     """Show a job's progress: a bar on a terminal, elsewhere a line every few seconds."""

@@ -5,7 +5,7 @@ import numpy as np
 from driftrec.data.clock import DAY, Clock
 from driftrec.data.log import EventLog
 
-REPEATING = 0.2
+REPEATING = 0.25
 """People repeat if at least this share of what they take is something that they had before."""
 
 _HORIZONS_IN_A_LOG = 12

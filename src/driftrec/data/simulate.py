@@ -101,7 +101,7 @@ def plant(
     if ratings:
         mood = random.normal(0, 0.4, users)[user] + random.normal(0, 0.5, items)[item]
         rating = np.rint(3.8 + mood - off_taste + random.normal(0, 0.7, events)).clip(1, 5)
-    user_ids, item_ids = _named("u", users), _named("i", items)
+    user_ids, item_ids = _named("u", np.arange(users)), _named("i", random.permutation(items))
     log = EventLog(
         user_ids,
         item_ids,
@@ -140,9 +140,8 @@ def _survivors(
     return order, order[broke][offsets(broke)[1:] - 1]
 
 
-def _named(prefix: str, count: int) -> Ids:
-    numbers = pl.int_range(1, count + 1, eager=True).cast(pl.String)
-    return Ids(prefix + numbers.str.zfill(len(str(count))))
+def _named(prefix: str, numbers: Array) -> Ids:
+    return Ids(prefix + pl.Series(numbers + 1).cast(pl.String).str.zfill(len(str(len(numbers)))))
 
 
 def _user_attributes(random: np.random.Generator, users: Ids, segment: Array) -> Attributes:

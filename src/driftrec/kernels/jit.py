@@ -30,6 +30,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.jit(cache=True, **_OPTIONS)(function))
 
 
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its arrays."""
+    return cast(Function, numba.jit(cache=True, _nrt=False, **_OPTIONS)(function))
+
+
 def inlined(function: Function) -> Function:
     """Compile a helper into the kernels that call it. Called from Python, it runs as Python."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))

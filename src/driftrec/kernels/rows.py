@@ -1,4 +1,4 @@
-"""A sparse matrix that can grow: each row is a sorted list of keys, each key with some values."""
+"""Sparse matrices that can grow: each row is a list of keys, and each key has some values."""
 
 from typing import NamedTuple, Self
 
@@ -18,8 +18,8 @@ class RowArrays(NamedTuple):
     values: Floats
 
 
-class SortedRows:
-    """Rows share one pool. A full row moves to the pool's end with twice the room."""
+class Rows:
+    """Rows share one pool. A row that outgrows its room moves to the pool's end with twice that."""
 
     def __init__(self, starts: Longs, keys: Codes, values: Floats | None = None) -> None:
         sizes = np.diff(starts).astype(np.int32)
@@ -28,13 +28,14 @@ class SortedRows:
         self._used = len(keys)
 
     @classmethod
-    def of_pairs(cls, rows: Codes, keys: Codes, row_count: int) -> Self:
-        """The distinct (row, key) pairs, without values."""
-        pairs = (rows.astype(np.int64) << 32) | keys
-        pairs.sort()
-        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-        starts = np.searchsorted(pairs, np.arange(row_count + 1) << 32)
-        return cls(starts, pairs.astype(np.int32))
+    def with_room(cls, room: Array, width: int = 0) -> Self:
+        """Empty rows with this much room each, and `width` values for a key."""
+        starts = offsets(room)
+        rows = cls(
+            starts, np.zeros(starts[-1], np.int32), np.zeros((starts[-1], width), np.float32)
+        )
+        rows.arrays.size[:] = 0
+        return rows
 
     def span(self, row: int) -> slice:
         start = int(self.arrays.start[row])
@@ -50,33 +51,38 @@ class SortedRows:
             size, room = grown(size, row_count), grown(room, row_count)
             self.arrays = RowArrays(grown(start, row_count), size, room, keys, values)
 
-    def insert(self, rows: Codes, keys: Codes) -> None:
-        """Add the pairs that are missing, with values of zero."""
+    def reserve(self, rows: Codes, each: int = 1, most: int = 2**31 - 1) -> None:
+        """Make room for `each` more keys a mention in `rows`, but for no more than `most` a row."""
+        rows, mentions = np.unique(rows, return_counts=True)
         self.grow(int(rows.max(initial=-1)) + 1)
-        done = 0
-        while True:
-            done, self._used, needed = _insert(self.arrays, self._used, rows, keys, done)
-            if done == len(rows):
-                return
-            pool, values = grown(self.arrays.keys, needed), grown(self.arrays.values, needed)
-            self.arrays = self.arrays._replace(keys=pool, values=values)
+        start, size, room, keys, values = self.arrays
+        needed = np.minimum(size[rows] + each * mentions, most)
+        full = needed > room[rows]
+        if not full.any():
+            return
+        rows, larger = rows[full], np.maximum(needed[full], 2 * room[rows[full]]).clip(4, most)
+        sources, _ = self.positions(rows)
+        starts = self._used + offsets(larger)
+        start[rows], room[rows], self._used = starts[:-1], larger, int(starts[-1])
+        keys, values = grown(keys, self._used), grown(values, self._used)
+        targets, _ = self.positions(rows)
+        keys[targets], values[targets] = keys[sources], values[sources]
+        self.arrays = RowArrays(start, size, room, keys, values)
 
     def clear(self, row: int) -> None:
-        self.arrays.keys[self.span(row)] = 0
-        self.arrays.values[self.span(row)] = 0
         self.arrays.size[row] = 0
 
     def positions(self, rows: Array) -> tuple[Longs, Longs]:
         """The pool positions of these rows' entries, end to end, and where each row starts."""
         sizes = self.arrays.size[rows]
         starts = offsets(sizes)
-        return np.repeat(self.arrays.start[rows] - starts[:-1], sizes) + np.arange(
-            starts[-1]
-        ), starts
+        shifts = np.repeat(self.arrays.start[rows] - starts[:-1], sizes)
+        return shifts + np.arange(starts[-1]), starts
 
     def state(self, row_count: int) -> State:
+        self.grow(row_count)
         positions, starts = self.positions(np.arange(row_count))
-        keys, values = self.arrays.keys[positions], self.arrays.values[positions]
+        keys, values = self.arrays.keys[positions], self.arrays.values.take(positions, axis=0)
         return {"starts": starts, "keys": keys, "values": values}
 
     @classmethod
@@ -84,9 +90,30 @@ class SortedRows:
         return cls(state["starts"], state["keys"], state["values"])
 
 
+class SortedRows(Rows):
+    """Rows whose keys are distinct and in order, so that one can be found by bisection."""
+
+    @classmethod
+    def of_pairs(cls, rows: Codes, keys: Codes, row_count: int) -> Self:
+        """The distinct (row, key) pairs, without values."""
+        pairs = (rows.astype(np.int64) << 32) | keys
+        pairs.sort()
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+        starts = np.searchsorted(pairs, np.arange(row_count + 1) << 32)
+        return cls(starts, pairs.astype(np.int32))
+
+    def insert(self, rows: Codes, keys: Codes) -> None:
+        """Add the pairs that are missing, with values of zero."""
+        self.grow(int(rows.max(initial=-1)) + 1)
+        missing = _insert(self.arrays, rows, keys)
+        if len(missing):
+            self.reserve(rows[missing])
+            _insert(self.arrays, rows[missing], keys[missing])
+
+
 @inlined
 def seek(rows: RowArrays, row: int, key: int) -> int:
-    """The pool position at which `key` is, or would be, in a row."""
+    """The pool position at which `key` is, or would be, in a sorted row."""
     low: int = rows.start[row]
     left = np.int64(rows.size[row])
     while left > 0:
@@ -103,35 +130,31 @@ def holds(rows: RowArrays, row: int, key: int) -> bool:
     return bool(position < rows.start[row] + rows.size[row] and rows.keys[position] == key)
 
 
+@inlined
+def move(rows: RowArrays, source: int, target: int) -> None:
+    """Copy an entry from one position of the pool to another."""
+    rows.keys[target] = rows.keys[source]
+    for column in range(rows.values.shape[1]):
+        rows.values[target, column] = rows.values[source, column]
+
+
 @kernel
-def _insert(rows: RowArrays, used: int, row_of: Codes, keys: Codes, done: int) -> tuple[int, ...]:
-    """Insert from `done` on until the pool is full. Returns (done, used, the pool size needed)."""
-    for event in range(done, len(keys)):
-        row, key = row_of[event], keys[event]
-        if holds(rows, row, key):
+def _insert(rows: RowArrays, row_of: Codes, keys: Codes) -> Longs:
+    """Insert the pairs whose rows have room, and return the positions of the others."""
+    missing, count = np.empty(len(keys), np.int64), 0
+    for pair in range(len(keys)):
+        row, key = row_of[pair], keys[pair]
+        position, end = seek(rows, row, key), rows.start[row] + rows.size[row]
+        if position < end and rows.keys[position] == key:
             continue
-        start, size = rows.start[row], rows.size[row]
-        if size == rows.room[row]:
-            room = max(4, 2 * size)
-            if used + room > len(rows.keys):
-                return event, used, used + room
-            for offset in range(size):
-                _move(rows, start + offset, used + offset)
-            start = used
-            rows.start[row], rows.room[row] = start, room
-            used += room
-        position = seek(rows, row, key)
-        for source in range(start + size - 1, position - 1, -1):
-            _move(rows, source, source + 1)
+        if rows.size[row] == rows.room[row]:
+            missing[count] = pair
+            count += 1
+            continue
+        for source in range(end - 1, position - 1, -1):
+            move(rows, source, source + 1)
         rows.keys[position] = key
         for column in range(rows.values.shape[1]):
             rows.values[position, column] = 0
         rows.size[row] += 1
-    return len(keys), used, used
-
-
-@inlined
-def _move(rows: RowArrays, source: int, target: int) -> None:
-    rows.keys[target] = rows.keys[source]
-    for column in range(rows.values.shape[1]):
-        rows.values[target, column] = rows.values[source, column]
+    return missing[:count]

@@ -2,9 +2,17 @@
 
 import numpy as np
 
-from driftrec.kernels.arrays import Codes, Floats, Longs, Mask
-from driftrec.kernels.jit import inlined, kernel, typed_int
+from driftrec.kernels.arrays import Array, Codes, Floats, Longs, Mask
+from driftrec.kernels.jit import inlined, lean_kernel, typed_int
 from driftrec.kernels.rows import RowArrays, holds
+
+
+def best_first(scores: Array, k: int) -> Longs:
+    """The positions of the k largest scores, compared as float32."""
+    bits = (scores.astype(np.float32) + np.float32(0)).view(np.int32).astype(np.int64)
+    rising = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+    keys = (-rising << 32) | np.arange(len(scores))  # sorting keys is faster than finding an order
+    return np.sort(keys if k >= len(keys) else np.partition(keys, k)[:k]) & 0xFFFFFFFF
 
 
 @inlined
@@ -51,7 +59,7 @@ def _sink(keys: Codes, scores: Floats, size: int, key: int, score: float) -> Non
     keys[at], scores[at] = key, score
 
 
-@kernel
+@lean_kernel
 def select(
     starts: Longs,
     keys: Codes,

@@ -8,10 +8,13 @@ start of a C-contiguous array, whatever its shape, and are not checked.
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from driftrec.kernels.arrays import Array, Floats
 
 LANES = 16
 """The usual width: one cache line. Pad rows of factors to a multiple of it."""
@@ -33,7 +36,16 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 register_model(Vector)(_VectorModel)
 
 
-def _primitive(typing: Any) -> Any:
+def padded(matrix: Array, lanes: int = LANES) -> Floats:
+    """A float32 copy whose rows are filled up with zeros to a multiple of `lanes`."""
+    *rows, width = matrix.shape
+    wide = np.zeros((*rows, -(-width // lanes) * lanes), np.float32)
+    wide[..., :width] = matrix
+    return wide
+
+
+def primitive(typing: Any) -> Any:
+    """Declare an operation that kernels can call, given as its type rule and its LLVM code."""
     return intrinsic(prefer_literal=True)(typing)
 
 
@@ -48,13 +60,13 @@ def _holds_floats(array: Any) -> bool:
     return bool(array.dtype == types.float32 and array.layout == "C")
 
 
-def _call(builder: Any, name: str, result: Any, values: Any, **options: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, values: Any, **options: Any) -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, values, **options)
 
 
-@_primitive
+@primitive
 def load(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
     """The `lanes` floats from `position` on. `lanes` must be a constant."""
     if not _holds_floats(array) or not isinstance(lanes, types.IntegerLiteral):
@@ -67,7 +79,7 @@ def load(typing: Any, array: Any, position: Any, lanes: Any) -> Any:
     return vector(array, position, lanes), emit
 
 
-@_primitive
+@primitive
 def store(typing: Any, array: Any, position: Any, vector: Any) -> Any:
     """Write a vector from `position` on."""
     if not _holds_floats(array):
@@ -79,7 +91,7 @@ def store(typing: Any, array: Any, position: Any, vector: Any) -> Any:
     return types.void(array, position, vector), emit
 
 
-@_primitive
+@primitive
 def splat(typing: Any, value: Any, lanes: Any) -> Any:
     """A vector with `value` in every lane. `lanes` must be a constant."""
     if not isinstance(lanes, types.IntegerLiteral):
@@ -96,19 +108,19 @@ def splat(typing: Any, value: Any, lanes: Any) -> Any:
     return vector(value, lanes), emit
 
 
-@_primitive
+@primitive
 def total(typing: Any, vector: Any) -> Any:
     """The sum of a vector's lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         name = f"llvm.vector.reduce.fadd.v{vector.lanes}f32"
-        return _call(builder, name, _FLOAT, [_FLOAT(-0.0), values[0]], fastmath=("reassoc",))
+        return call_llvm(builder, name, _FLOAT, [_FLOAT(-0.0), values[0]], fastmath=("reassoc",))
 
     return types.float32(vector), emit
 
 
 def _lane_by_lane(operation: Any, instruction: str) -> None:
-    @_primitive
+    @primitive
     def apply(typing: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             # `contract` fuses a * b + c into one instruction where the machine has it.

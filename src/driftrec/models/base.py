@@ -9,6 +9,7 @@ from typing import Any, Self, cast
 import numpy as np
 import polars as pl
 
+from driftrec.data.attributes import Attributes
 from driftrec.data.clock import Moment
 from driftrec.data.ids import Id, as_id, as_ids
 from driftrec.data.reading import Source, read_attributes, read_events, read_more, read_pairs
@@ -26,7 +27,7 @@ from driftrec.models.registry import model_class
 class Model(Method[S]):
     """A recommender. Its methods may be called from several threads: each call runs whole."""
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, /, **settings: Any) -> None:
         self.settings = cast(S, self.settings_type.checked(self.name, settings))
         self._lock = threading.RLock()
 
@@ -76,15 +77,8 @@ class Model(Method[S]):
         _check_k(k)
         with self._lock:
             ledger = self._fitted()
-            given = None
-            if attributes is not None:
-                self._require("fold-in", "place a user from attributes")
-                if ledger.user_attributes is None:
-                    raise InputError(
-                        "Placing a user by attributes needs a model fitted with --users."
-                    )
-                given = read_attributes(attributes, "user", ledger.reader)
-                users = given.ids if users is None else users
+            given = self._given(attributes)
+            users = given.ids if users is None and given else users
             if users is None:
                 codes = ledger.users.present()
                 names = ledger.users.decode(codes, "user")
@@ -129,10 +123,14 @@ class Model(Method[S]):
         with self._lock:
             ledger, text = self._fitted(), as_id(user)
             listed = self.recommend(text, k, at=at, **filters)
-            code, items = ledger.users.codes.get(text, -1), ledger.items.find(listed["item"])
-            return Explanation.of(
-                ledger, text, listed, self._explain(code, items, ledger.moment(at))
-            )
+            codes, items, row = ledger.users.find([text]), ledger.items.find(listed["item"]), None
+            if listing.is_cold(ledger, codes)[0]:
+                row = listing.user_attributes(
+                    ledger, pl.Series([text]), self._given(filters.get("attributes"))
+                )
+                row = row if listing.placeable(self, row, 1)[0] else pl.DataFrame()
+            account = self._explain(int(codes[0]), items, ledger.moment(at), row)
+            return Explanation.of(ledger, text, listed, account)
 
     def similar(
         self, item: Id | None = None, *, user: Id | None = None, k: int = 10
@@ -199,6 +197,14 @@ class Model(Method[S]):
             raise UnsupportedError(
                 f"{self.name} cannot {doing}. `driftrec models` shows which models can."
             )
+
+    def _given(self, attributes: Source | None) -> Attributes | None:
+        if attributes is None:
+            return None
+        self._require("fold-in", "place a user from attributes")
+        if self.ledger.user_attributes is None:
+            raise InputError("Placing a user by attributes needs a model fitted with --users.")
+        return read_attributes(attributes, "user", self.ledger.reader)
 
     def _known(self, side: str, value: Id | None) -> int:
         ids = self._fitted().items if side == "item" else self._fitted().users

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import polars as pl
@@ -67,6 +68,7 @@ class Method(ABC, Generic[S]):
     ledger: Ledger
 
     @classmethod
+    @cache
     def abilities(cls) -> list[str]:
         hooks = ABILITIES.items()
         return [name for name, hook in hooks if getattr(cls, hook) is not getattr(Method, hook)]
@@ -101,8 +103,14 @@ class Method(ABC, Generic[S]):
     def _check(self, log: EventLog) -> None:
         """Raise `InputError` if `_update` could not take these events. Nothing has changed yet."""
 
-    def _candidates(self, users: Codes, at: int, unseen_only: bool) -> Candidates:
-        """Each user's likeliest items, scored as `_scores` would, to avoid scoring them all."""
+    def _candidates(
+        self, users: Codes, at: int, k: int, unseen_only: bool, attributes: pl.DataFrame | None
+    ) -> Candidates:
+        """Each user's likeliest items for a list of k, so that not all need scoring.
+
+        Scores agree with `_scores`. If `attributes` is given, the users have no event, and scores
+        agree with `_fold_in`, or with `_cold_scores` if the table has no rows.
+        """
         raise NotImplementedError
 
     def _predict(self, users: Codes, items: Codes, times: Ticks) -> dict[str, Array]:
@@ -117,8 +125,11 @@ class Method(ABC, Generic[S]):
         """Scores for users with no event, from a row of attributes each. A code may be -1."""
         raise NotImplementedError
 
-    def _explain(self, user: int, items: Codes, at: int) -> Account:
-        """Why this user, who may have no event or be unknown (-1), gets these items."""
+    def _explain(
+        self, user: int, items: Codes, at: int, attributes: pl.DataFrame | None
+    ) -> Account:
+        """Why this user gets these items. `attributes` is given if they have no event or are
+        unknown (-1): the row that `_fold_in` had, or no row."""
         raise NotImplementedError
 
     def _item_similarity(self, item: int) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, State, Ticks, grown
-from driftrec.kernels.jit import kernel
+from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.rows import SortedRows
 
 _PENDING = 3 * 4096
@@ -112,7 +112,7 @@ class History:
             self._seen.insert(users, items)
 
 
-@kernel
+@lean_kernel
 def _tally(
     users: Codes,
     items: Codes,

@@ -1,6 +1,6 @@
 """From scores to lists: filters, cold starts and top-k, the same for every model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeAlias
 
@@ -23,7 +23,8 @@ Lists: TypeAlias = tuple[Codes, Floats]
 """Items and their scores, a row for each user, best first. A short list is padded with item -1."""
 
 _SCORES_IN_A_BLOCK = 1 << 21
-_USERS_IN_A_BLOCK = 256
+_USERS_IN_A_BLOCK = 32
+_LONGEST_PROPOSED = 1000
 _BYTES_IN_A_ROW = 80
 _NO_KEYS = np.empty(0, np.int32)
 _NO_ROWS = SortedRows(np.zeros(1, np.int64), _NO_KEYS).arrays
@@ -101,38 +102,56 @@ def best_lists(
     if not k:
         return items, scores
 
-    def fill(rows: Array, step: int, score: Any) -> None:
+    # Candidates suit an open catalogue. A narrow filter could leave out the best allowed items.
+    narrow = filters.allowed is not _ALL and filters.allowed.mean() < 0.9
+    propose = "candidates" in model.abilities() and not narrow and k <= _LONGEST_PROPOSED
+
+    def fill(rows: Array, step: int, score: Callable[[Array], Floats | Candidates]) -> None:
         def work(block: tuple[int, int]) -> None:
             part = rows[slice(*block)]
             items[part], scores[part] = filters.best(users[part], score(part), k)
 
         executor.map(work, spans(len(rows), step))
 
-    step = min(max(1, _SCORES_IN_A_BLOCK // item_count), _USERS_IN_A_BLOCK)
+    def serve(
+        rows: Array,
+        described: Callable[[Array], pl.DataFrame | None],
+        score: Callable[[Array], Floats],
+    ) -> None:
+        """List from candidates, and score every item for the users whom that leaves short."""
+        if propose:
+            unseen = filters.seen is not None
+            fill(
+                rows,
+                _USERS_IN_A_BLOCK,
+                lambda part: model._candidates(users[part], at, k, unseen, described(part)),
+            )
+            rows = rows[items[rows, -1] < 0]
+        if len(rows):
+            fill(rows, min(max(1, _SCORES_IN_A_BLOCK // item_count), 4 * _USERS_IN_A_BLOCK), score)
+
     cold = is_cold(model.ledger, users)
-    rows = np.flatnonzero(~cold)
-    # Candidates suit an open catalogue. A narrow filter could leave out the best allowed items.
-    if "candidates" in model.abilities() and (
-        filters.allowed is _ALL or filters.allowed.mean() > 0.9
-    ):
-        unseen_only = filters.seen is not None
-        fill(rows, _USERS_IN_A_BLOCK, lambda part: model._candidates(users[part], at, unseen_only))
-        rows = rows[items[rows, -1] < 0]
-    if len(rows):
-        fill(rows, step, lambda part: model._scores(users[part], at))
-    if not cold.any():
-        return items, scores
-    if attributes is not None and attributes.width and "fold-in" in model.abilities():
-        described = (
-            cold & ~attributes.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    serve(np.flatnonzero(~cold), lambda part: None, lambda part: model._scores(users[part], at))
+    if attributes is not None:
+        table, placed = attributes, cold & placeable(model, attributes, len(users))
+        serve(
+            np.flatnonzero(placed),
+            lambda part: table[part],
+            lambda part: model._fold_in(users[part], table[part], at),
         )
-        rows = np.flatnonzero(described)
-        fill(rows, step, lambda part: model._fold_in(users[part], attributes[part], at))
-        cold &= ~described
+        cold &= ~placed
     if cold.any():  # they have seen nothing, so one list serves them all
-        nobody = np.array([-1], np.int32)
-        items[cold], scores[cold] = filters.best(nobody, model._cold_scores(at)[None], k)
+        first = np.flatnonzero(cold)[:1]
+        serve(first, lambda part: pl.DataFrame(), lambda part: model._cold_scores(at)[None])
+        items[cold], scores[cold] = items[first], scores[first]
     return items, scores
+
+
+def placeable(model: Method[Any], attributes: pl.DataFrame | None, users: int) -> Mask:
+    """Which users' rows of attributes hold anything that the model could place them by."""
+    if attributes is None or not attributes.width or "fold-in" not in model.abilities():
+        return np.zeros(users, bool)
+    return attributes.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
 
 
 def is_cold(ledger: Ledger, users: Codes) -> Mask:

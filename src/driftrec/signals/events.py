@@ -1,0 +1,106 @@
+"""Events as the signals see them: in units of time that suit the log, weighted by liking."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from driftrec.data.clock import DAY, Clock
+from driftrec.data.log import EventLog
+from driftrec.kernels.arrays import Array, Codes, Floats, offsets
+
+_UNITS_IN_A_LOG = (5, 60)
+_VISITS_IN_A_UNIT = 16
+
+
+class Events(NamedTuple):
+    user: Codes
+    item: Codes
+    time: Floats
+    """In units, counted from the end of the fitted log."""
+    crowd_time: Floats
+    """The same, on a clock that stops after one unit of silence. No events is no news of trends."""
+    liking: Floats
+    """From 0, for the worst rating, to 1, for the middle of the scale and above or no rating."""
+    volume: Floats
+    """log2(1 + count)."""
+
+    def take(self, rows: Array | slice) -> "Events":
+        return Events(*(column[rows] for column in self))
+
+
+class Moment(NamedTuple):
+    """When a list is for, in units."""
+
+    time: float
+    crowd_time: float
+    """Up to when the crowd has been observed."""
+    ahead: float
+    """How long after that the list is for."""
+
+
+@dataclass
+class Scale:
+    """How a log's times and ratings become numbers that mean the same in every log."""
+
+    origin: int
+    unit: int
+    """The horizon, kept between a sixtieth and a fifth of the log. Half-lives are in units."""
+    visit: float
+    """How long a visit lasts, in units: a day at most. An item counts once in a visit."""
+    worst: float
+    liked: float
+    latest: int
+    """The tick of the latest event."""
+    skipped: int
+    """The ticks by which the crowd's clock is behind."""
+
+    @classmethod
+    def of(cls, log: EventLog, horizon: int) -> Self:
+        """The scale of a log in time order."""
+        span = int(log.time[-1] - log.time[len(log) // 100])
+        unit = min(max(horizon, span // _UNITS_IN_A_LOG[1]), span // _UNITS_IN_A_LOG[0])
+        unit = max(1, unit if span else horizon)
+        visit = min(1 / _VISITS_IN_A_UNIT, (DAY if log.clock is Clock.INSTANTS else 1) * 0.9 / unit)
+        worst, best = 0.0, 0.0
+        if log.rating is not None and not np.isnan(log.rating).all():
+            # A log of fours and fives still has a scale that starts at one.
+            worst, best = min(float(np.nanmin(log.rating)), 1.0), float(np.nanmax(log.rating))
+        silences = int((np.diff(log.time) - unit).clip(0).sum())
+        return cls(
+            int(log.time[-1]) + 1,
+            unit,
+            visit,
+            worst,
+            (worst + best) / 2,
+            int(log.time[0]),
+            -silences,
+        )
+
+    def moment(self, tick: int) -> Moment:
+        """A tick at or after the latest event."""
+        crowd_time = (self.latest - self.skipped - self.origin) / self.unit
+        return Moment(
+            (tick - self.origin) / self.unit, crowd_time, (tick - self.latest) / self.unit
+        )
+
+    def tick(self, time: float) -> int:
+        return self.origin + round(float(time) * self.unit)
+
+    def admit(self, log: EventLog) -> Events:
+        """These events, which follow all those admitted before, in the order given."""
+        reached = np.maximum.accumulate(np.append(self.latest, log.time))
+        time = crowd_time = ((log.time - self.origin) / self.unit).astype(np.float32)
+        silences = np.diff(reached) - self.unit
+        if self.skipped or silences.max(initial=0) > 0:
+            skipped = self.skipped + offsets(silences.clip(0))
+            crowd_time = ((log.time - skipped[1:] - self.origin) / self.unit).astype(np.float32)
+            self.skipped = int(skipped[-1])
+        self.latest = int(reached[-1])
+        liking = volume = np.ones(len(log), np.float32)
+        if log.rating is not None and self.liked > self.worst:
+            share = (log.rating - self.worst) / (self.liked - self.worst)
+            liking = np.fmin(share, 1).clip(0).astype(np.float32)
+        if log.count is not None:
+            volume = np.log2(1 + log.count).astype(np.float32)
+        return Events(log.user, log.item, time, crowd_time, liking, volume)

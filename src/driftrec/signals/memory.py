@@ -1,0 +1,176 @@
+"""Memory: how often and how lately each user had each item.
+
+A (user, item) pair is one vector of counts that decay at different rates, as of its last event.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from driftrec.data.log import EventLog
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, State, grown
+from driftrec.kernels.executor import Executor, balanced_spans
+from driftrec.kernels.grouping import grouped
+from driftrec.kernels.jit import lean_kernel
+from driftrec.kernels.powers import exp2
+from driftrec.kernels.rows import RowArrays, SortedRows, seek
+from driftrec.kernels.vectors import LANES, load, splat, store
+from driftrec.signals import pace
+from driftrec.signals.events import Events, Scale
+from driftrec.signals.lanes import in_lanes
+from driftrec.signals.pace import GRID_RATES, LAG_SUM, REPEATS, SAME_PAIRS
+
+# A pair's lanes. Occasions are visits in which the user had the item, weighted by liking.
+HALF_LIVES = (1 / 8, 1 / 2, 2, 8, np.inf)
+EVER = 4  # lanes 0 to 4: occasions, at those half-lives
+_BY_VISITS = 5  # two lanes: occasions, halving every so many of the user's visits
+_VOLUME = 7  # two lanes: every event, by its count
+TIMES, _TIME_SUM, FIRST, LAST, LAST_VISIT, LIKING = range(9, 15)
+
+PER_UNIT = in_lanes({0: 1 / np.array(HALF_LIVES), _VOLUME: (1, 0)})
+PER_VISIT = in_lanes({_BY_VISITS: (1 / 2, 1 / 12)})
+_OCCASIONS = in_lanes({0: [1] * _VOLUME})
+_VOLUMES = in_lanes({_VOLUME: (1, 1)})
+
+# A user's three vectors: the evidence for their pace, and then these lanes.
+_EARLIER, ALL_PAIRS, HABITS = range(3)
+VISITS, VISIT_START, _VISIT_SIZE, OCCASIONS = range(4)
+
+
+class Occasions(NamedTuple):
+    """What each event meant to its user."""
+
+    weight: Floats
+    """Its liking, or 0 if the user has had the item in this visit already."""
+    place: Codes
+    """How many items the visit has had, this one included."""
+    kind: Codes
+
+
+FIRST_VISIT, DISCOVERY, REPEAT = range(3)
+
+
+class Memory:
+    def __init__(self, pairs: SortedRows, users: Floats) -> None:
+        self.pairs, self.users = pairs, users
+
+    @classmethod
+    def with_room(cls, events: Events, user_count: int) -> Self:
+        """An empty memory with a place for each pair of these events."""
+        pairs = SortedRows.of_pairs(events.user, events.item, user_count)
+        values = np.zeros((len(pairs.arrays.keys), LANES), np.float32)
+        pairs.arrays = pairs.arrays._replace(values=values)
+        return cls(pairs, np.zeros((user_count, 3, LANES), np.float32))
+
+    def grow(self, user_count: int) -> None:
+        self.users = grown(self.users, user_count)
+        self.pairs.grow(user_count)
+
+    def learn(self, events: Events, visit: float, executor: Executor | None = None) -> Occasions:
+        """Take events in the order given. With an executor, users are taken side by side."""
+        count = len(events.user)
+        meant = Occasions(np.empty(count, np.float32), *np.empty((2, count), np.int32))
+
+        def learn(rows: Codes) -> None:
+            _learn(events, rows, visit, self.pairs.arrays, self.users, meant)
+
+        if executor is None:
+            learn(np.arange(count, dtype=np.int32))
+        else:
+            starts, order = grouped(events.user, len(self.users))
+            executor.map(
+                learn, (order[starts[a] : starts[b]] for a, b in balanced_spans(starts, 8))
+            )
+        return meant
+
+    def pace_evidence(self, users: Array) -> Doubles:
+        return pace.likelihoods(self.users[users, ALL_PAIRS], self.users[users, HABITS])
+
+    def paces(self, per_user: bool) -> tuple[tuple[float, float], Floats]:
+        """The population's mean and spread of log2 half-lives, and each user's half-life."""
+        users = np.flatnonzero(self.users[:, HABITS, REPEATS])
+        evidence = self.pace_evidence(users)
+        mean, spread = pace.population(evidence)
+        prior = (mean, spread if per_user else 0.0)
+        half_lives = np.full(len(self.users), 2**mean, np.float32)
+        half_lives[users] = pace.half_lives(evidence, prior)
+        return prior, half_lives
+
+    def forget(self, user: int) -> None:
+        self.pairs.clear(user)
+        self.users[user] = 0
+
+    def state(self, user_count: int) -> State:
+        return {"pairs": self.pairs.state(user_count), "users": self.users[:user_count]}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(SortedRows.restore(state["pairs"]), state["users"])
+
+
+def user_half_lives(log: EventLog, horizon: int) -> Doubles:
+    """The half-life of each user's taste in an ordered log, in ticks. NaN without a repeat."""
+    scale = Scale.of(log, horizon)
+    events = scale.admit(log)
+    memory = Memory.with_room(events, len(log.users))
+    memory.learn(events, scale.visit)
+    half_lives = memory.paces(per_user=True)[1].astype(float) * scale.unit
+    return np.where(memory.users[:, HABITS, REPEATS] > 0, half_lives, np.nan)
+
+
+@lean_kernel
+def _learn(
+    events: Events, rows: Codes, visit: float, pairs: RowArrays, users: Floats, meant: Occasions
+) -> None:
+    per_unit, per_visit = load(PER_UNIT, 0, LANES), load(PER_VISIT, 0, LANES)
+    values = pairs.values
+    for row in rows:
+        user, time, liking = events.user[row], events.time[row], events.liking[row]
+        earlier_at, pairs_at = (user * 3 + _EARLIER) * LANES, (user * 3 + ALL_PAIRS) * LANES
+        wait = time - users[user, HABITS, VISIT_START]
+        if users[user, HABITS, VISITS] == 0 or wait >= visit:
+            earlier = load(users, earlier_at, LANES) + splat(
+                users[user, HABITS, _VISIT_SIZE], LANES
+            )
+            fade = exp2(load(GRID_RATES, 0, LANES) * splat(-abs(wait), LANES))
+            store(users, earlier_at, earlier * fade)
+            users[user, HABITS, VISITS] += 1
+            users[user, HABITS, VISIT_START], users[user, HABITS, _VISIT_SIZE] = time, 0
+            wait = np.float32(0)
+        visits, late = users[user, HABITS, VISITS], wait <= -visit
+
+        pair = seek(pairs, user, events.item[row])
+        had, before = values[pair, TIMES] > 0, values[pair, EVER]
+        first, last = (values[pair, FIRST], values[pair, LAST]) if had else (time, time)
+        fresh = not had or (
+            abs(time - last) >= visit if late else values[pair, LAST_VISIT] < visits
+        )
+        weight = liking if fresh else np.float32(0)
+        start = time if late else users[user, HABITS, VISIT_START]
+        users[user, HABITS, OCCASIONS] += weight
+        if not late:
+            users[user, HABITS, _VISIT_SIZE] += weight
+            more = load(users, earlier_at, LANES) * splat(weight, LANES)
+            store(users, pairs_at, load(users, pairs_at, LANES) + more)
+            if before > 0:
+                users[user, HABITS, REPEATS] += weight
+                users[user, HABITS, SAME_PAIRS] += weight * before
+                users[user, HABITS, LAG_SUM] += weight * (before * start - values[pair, _TIME_SUM])
+        meant.weight[row], meant.place[row] = weight, max(1, users[user, HABITS, _VISIT_SIZE])
+        meant.kind[row] = REPEAT if had else DISCOVERY if visits > 1 else FIRST_VISIT
+
+        counts = load(values, pair * LANES, LANES)
+        added = load(_OCCASIONS, 0, LANES) * splat(weight, LANES)
+        added += load(_VOLUMES, 0, LANES) * splat(liking * events.volume[row], LANES)
+        if time < last:
+            added *= exp2(per_unit * splat(time - last, LANES))
+        elif had:
+            passed = per_visit * splat(values[pair, LAST_VISIT] - visits, LANES)
+            counts *= exp2(per_unit * splat(last - time, LANES) + passed)
+        store(values, pair * LANES, counts + added)
+        values[pair, TIMES] += fresh
+        values[pair, _TIME_SUM] += weight * start
+        values[pair, FIRST] = min(first, time)
+        if time >= last:
+            values[pair, LAST], values[pair, LAST_VISIT] = time, visits
+            values[pair, LIKING] = liking

@@ -1,0 +1,83 @@
+"""Neighbours: the users whose latest items are most like this user's. They are found on demand.
+
+Likeness is a cosine over shared items, in which rare and recent ones count for more. The search
+reads only the user's queue and those items' queues, so its cost does not grow with the log.
+"""
+
+import numpy as np
+
+from driftrec.kernels.arrays import Codes, Floats
+from driftrec.kernels.jit import kernel
+from driftrec.kernels.powers import fading
+from driftrec.kernels.rows import RowArrays
+from driftrec.signals.memory import HABITS, OCCASIONS
+from driftrec.signals.queues import HALF_LIVES, LENGTH
+from driftrec.signals.trend import EVER
+from driftrec.signals.votes import Voters, strongest, tally
+
+NEIGHBOURS = 80
+_USERS_OF_AN_ITEM = 64
+_SHRINKAGE = 10
+_SHARP, _GENTLE = 6, 48  # half-lives, in places from the end of the queue
+
+
+@kernel
+def latest(users: Codes, queues: RowArrays) -> Voters:
+    """Each user's latest items, with shares that lean sharply and gently toward the very last."""
+    items = np.full((len(users), LENGTH), -1, np.int32)
+    weights = np.zeros((len(users), LENGTH, 2), np.float32)
+    for row in range(len(users)):
+        size = min(queues.size[users[row]], LENGTH)
+        last = queues.start[users[row]] + queues.size[users[row]] - 1
+        for back in range(size):
+            items[row, back] = queues.keys[last - back]
+        for column, half_life in enumerate((_SHARP, _GENTLE)):
+            total, lean, step = 1e-30, 1.0, fading(1 / half_life)
+            for back in range(size):
+                weights[row, back, column] = queues.values[last - back, column] * lean
+                total += weights[row, back, column]
+                lean *= step
+            for back in range(size):
+                weights[row, back, column] /= total
+    return Voters(items, weights)
+
+
+@kernel
+def nearest(
+    users: Codes,
+    own: Voters,
+    now: float,
+    item_queues: RowArrays,
+    item_stamps: Floats,
+    user_stamps: Floats,
+    trend: Floats,
+    habits: Floats,
+    sums: Floats,
+) -> Voters:
+    """Each user's neighbours, with weights that also bring their queues to `now`."""
+    found = np.full((len(users), NEIGHBOURS), -1, np.int32)
+    weights = np.zeros((len(users), NEIGHBOURS, 2), np.float32)
+    touched = np.empty(LENGTH * _USERS_OF_AN_ITEM + 1, np.int32)
+    likeness, asked = np.empty(len(touched), np.float32), np.zeros((LENGTH, 2), np.float32)
+    for row in range(len(users)):
+        for at in range(LENGTH):
+            item = own.rows[row, at]
+            if item >= 0:
+                fade = fading(min((now - item_stamps[item]) / HALF_LIVES[1], 20))
+                asked[at, 1] = own.weights[row, at, 1] * fade / np.sqrt(1 + trend[item, EVER])
+        count = tally(own.rows[row], asked, item_queues, _USERS_OF_AN_ITEM, sums, touched)
+        sums[users[row], 1] = 0
+        for at in range(count):
+            other = np.uint32(touched[at])
+            likeness[at] = sums[other, 1] / np.sqrt(
+                habits[other, HABITS, OCCASIONS] + np.float32(_SHRINKAGE)
+            )
+            sums[other, 1] = likeness[at]
+        for at in range(strongest(touched[:count], likeness, found[row])):
+            other = found[row, at]
+            for column in range(2):
+                fade = fading(min((now - user_stamps[other]) / HALF_LIVES[column], 30))
+                weights[row, at, column] = sums[other, 1] * fade
+        for at in range(count):
+            sums[np.uint32(touched[at]), 1] = 0
+    return Voters(found, weights)

@@ -1,0 +1,129 @@
+"""Replays a log, stopping at cuts near its end to see what each signal would have said.
+
+One pass builds the signals for every cut and for the whole log: counts carry on from cut to cut,
+and the factors start from where they stood.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from driftrec.data.log import EventLog
+from driftrec.kernels.arrays import Codes, Floats, Longs
+from driftrec.kernels.executor import Executor
+from driftrec.signals import neighbours
+from driftrec.signals.events import Moment, Scale
+from driftrec.signals.lanes import Slate
+from driftrec.signals.memory import HABITS, VISITS
+from driftrec.signals.state import Signals
+from driftrec.signals.streams import StreamsFit
+from driftrec.signals.taste_fit import TasteFit, TasteOptions
+
+_USERS_AT_A_CUT, _STRANGERS_AT_A_CUT = 1000, 250
+_FIRST_SWEEPS = 3
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A moment `back` units before the end, and what a sample of users took in the next unit."""
+
+    back: int
+    moment: Moment
+    users: Codes
+    strangers: Codes
+    """Users whose first event came after the cut."""
+    pairs: Longs
+    """Each (user << 32 | item) that was taken, in order."""
+    likings: Floats
+
+    def taken(self, slate: Slate) -> Floats:
+        """How much each candidate was liked after the cut: 0 if it was not taken."""
+        wanted = np.repeat(slate.users.astype(np.int64) << 32, np.diff(slate.starts)) | slate.items
+        low, high = np.searchsorted(self.pairs, [wanted.min(initial=0), wanted.max(initial=0) + 1])
+        at = (low + np.searchsorted(self.pairs[low:high], wanted)).clip(max=len(self.pairs) - 1)
+        taken: Floats = self.likings[at] * (self.pairs[at] == wanted)
+        return taken
+
+    def totals(self, users: Codes) -> Longs:
+        """How many items each of these users took."""
+        keys = users.astype(np.int64) << 32
+        return np.searchsorted(self.pairs, keys + 2**32) - np.searchsorted(self.pairs, keys)
+
+
+class Rehearsal:
+    def __init__(
+        self,
+        log: EventLog,
+        horizon: int,
+        used: Collection[str],
+        executor: Executor,
+        taste: TasteOptions | None = None,
+        attributes: pl.DataFrame | None = None,
+        per_user_rate: bool = True,
+    ) -> None:
+        """`used` names the signals to build, besides memory and trend."""
+        scale, shape = Scale.of(log, horizon), (len(log.users), len(log.items))
+        self._events = events = scale.admit(log)
+        self._executor, self._per_user_rate, self._done = executor, per_user_rate, 0
+        self._sweeps = _FIRST_SWEEPS
+        self._streams: StreamsFit | None = None
+        self._with_streams, self._shape = "streams" in used, shape
+        self._fresh = np.zeros(len(log), bool)
+        self.signals = Signals.with_room(scale, events, shape, "neighbours" in used)
+        self._taste = taste and TasteFit(events, shape, attributes, taste, executor)
+
+    def cuts(self, count: int, seed: int) -> Iterator[Cut]:
+        """Stop at up to `count` cuts, oldest first. At each, `signals` holds only what came before."""
+        events, random = self._events, np.random.default_rng(seed)
+        for back in range(count, 0, -1):
+            first, stop = np.searchsorted(events.crowd_time, np.float32([-back, 1 - back]), "right")
+            future = events.take(slice(first, stop))
+            if first == 0 or not future.liking.any():
+                continue
+            # The final moment is that of the last event, so a cut's moment is too.
+            moment = Moment(float(events.time[first - 1]), float(events.crowd_time[first - 1]), 0.0)
+            self._advance(int(first), back, moment)
+            liked = future.liking > 0
+            pairs, rows = np.unique(
+                (future.user.astype(np.int64) << 32 | future.item)[liked], return_index=True
+            )
+            active = random.permutation(np.unique(future.user[liked]))
+            known = self.signals.memory.users[active, HABITS, VISITS] > 0
+            users, strangers = (
+                np.sort(active[known][:_USERS_AT_A_CUT]),
+                np.sort(active[~known][:_STRANGERS_AT_A_CUT]),
+            )
+            self._link(users)
+            yield Cut(back, moment, users, strangers, pairs, future.liking[liked][rows])
+
+    def finish(self) -> Signals:
+        """The signals of the whole log."""
+        scale = self.signals.scale
+        self._advance(len(self._fresh), 0, scale.moment(scale.latest))
+        self._link(None)
+        self.signals.make_room(*self._shape)
+        return self.signals
+
+    def _advance(self, stop: int, back: int, moment: Moment) -> None:
+        rows, signals = slice(self._done, stop), self.signals
+        self._fresh[rows] = signals.count(self._events.take(rows), self._executor).weight > 0
+        self._done = stop
+        signals.survey(moment, self._per_user_rate)
+        if self._taste:
+            self._taste.look_back(back, signals.half_lives)
+            for _ in range(self._sweeps):
+                self._taste.sweep()
+            signals.taste, self._sweeps = self._taste.taste(), 2
+
+    def _link(self, users: Codes | None) -> None:
+        if self._with_streams:
+            events, queues = self._events, self.signals.user_queues.rows
+            wanted = None if users is None else neighbours.latest(users, queues.arrays).rows[:, :32]
+            fit = StreamsFit(
+                events.user[self._fresh], events.item[self._fresh], self._shape, self._executor
+            )
+            self.signals.links = fit.links(
+                int(self._fresh.sum()), None if wanted is None else wanted[wanted >= 0]
+            )

@@ -1,0 +1,214 @@
+"""Taste: the coupled factors' score for the current period, kept up as events arrive."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from driftrec.kernels.arrays import Floats, Mask, State, grown
+from driftrec.kernels.jit import inlined, kernel
+from driftrec.kernels.powers import fading
+from driftrec.kernels.vectors import LANES, load, padded, splat, store, total
+from driftrec.signals.events import Events
+from driftrec.signals.lanes import SIZE, Slate
+from driftrec.signals.votes import Voters
+from driftrec.tensor.features import Features
+
+_PLACEMENT_RIDGE = 20.0
+_HALF_LIFE = 4.0  # of what a vector has learned, in units, as new events replace it
+_SMALL = 0.02
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where people with given attributes tend to lie: a ridge regression of vectors on them."""
+
+    features: Features
+    loadings: Floats
+    centre: Floats
+
+    @classmethod
+    def fit(cls, features: Features, y: csr_array, users: Floats, active: Mask) -> Self:
+        y, users = y[active], users[active]
+        shares, centre = (rows.sum(axis=0) / max(1, len(users)) for rows in (y, users))
+        gram = (y.T @ y).toarray() - len(users) * np.outer(shares, shares)
+        gram += _PLACEMENT_RIDGE * min(1, len(users) / 200 + 0.01) * np.eye(len(gram))
+        loadings = np.linalg.solve(gram, y.T @ (users - centre)).astype(np.float32)
+        return cls(features, loadings, (centre - shares @ loadings).astype(np.float32))
+
+    def of(self, y: csr_array) -> Floats:
+        vectors: Floats = y @ self.loadings + self.centre
+        return vectors
+
+    def of_table(self, attributes: pl.DataFrame) -> Floats:
+        return self.of(self.features.indicators(attributes).matrix)
+
+    def state(self) -> State:
+        return vars(self) | {"features": self.features.state()}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(Features.restore(state["features"]), state["loadings"], state["centre"])
+
+
+@dataclass
+class Taste:
+    """Vectors are padded for the kernels. `users` has a spare last row, for someone unknown."""
+
+    rank: int
+    users: Floats
+    items: Floats
+    user_times: Floats
+    item_times: Floats
+    gains: Floats
+    """How far one event moves a user's vector and an item's: the inverses of the Gram matrices."""
+    placement: Placement | None
+
+    @classmethod
+    def of(
+        cls,
+        users: Floats,
+        items: Floats,
+        confidence: float,
+        ridge: float,
+        placement: Placement | None,
+    ) -> Self:
+        grams = np.array([items.T @ items, users.T @ users]) + ridge * np.eye(users.shape[1])
+        state = {"users": users, "items": items, "gains": confidence * np.linalg.inv(grams)}
+        state |= {"user_times": np.zeros(len(users)), "item_times": np.zeros(len(items))}
+        return cls._from(state, placement)
+
+    def place(self, attributes: pl.DataFrame) -> Floats:
+        """A vector for each row of attributes. Without a placement they are zero."""
+        if self.placement is None:
+            return np.zeros((attributes.height, self.users.shape[1]), np.float32)
+        return padded(self.placement.of_table(attributes))
+
+    def make_room(self, user_count: int, item_count: int) -> None:
+        self.users, self.user_times = (
+            grown(self.users, user_count),
+            grown(self.user_times, user_count),
+        )
+        self.items, self.item_times = (
+            grown(self.items, item_count),
+            grown(self.item_times, item_count),
+        )
+
+    def learn(self, events: Events) -> None:
+        _learn(events, self.users, self.items, self.user_times, self.item_times, self.gains)
+
+    def forget(self, user: int) -> None:
+        self.users[user], self.user_times[user] = 0, 0
+
+    def state(self, user_count: int, item_count: int) -> State:
+        return {
+            "users": self.users[:user_count, : self.rank],
+            "items": self.items[:item_count, : self.rank],
+            "user_times": self.user_times[:user_count],
+            "item_times": self.item_times[:item_count],
+            "gains": self.gains[:, : self.rank, : self.rank],
+            "placement": self.placement and self.placement.state(),
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls._from(state, state["placement"] and Placement.restore(state["placement"]))
+
+    @classmethod
+    def _from(cls, state: State, placement: Placement | None) -> Self:
+        users, items, gains = (padded(state[name]) for name in ("users", "items", "gains"))
+        times = (state[name].astype(np.float32) for name in ("user_times", "item_times"))
+        return cls(
+            state["users"].shape[1], users, items, next(times), next(times), gains, placement
+        )
+
+
+@inlined
+def dot(left: Floats, left_row: int, right: Floats, right_row: int) -> float:
+    width, sums = left.shape[1], splat(0, LANES)
+    for lane in range(0, width, LANES):
+        sums += load(left, left_row * width + lane, LANES) * load(
+            right, right_row * width + lane, LANES
+        )
+    product: float = total(sums)
+    return product
+
+
+@inlined
+def _add(target: Floats, row: int, scale: float, source: Floats, source_row: int) -> None:
+    width = target.shape[1]
+    for lane in range(0, width, LANES):
+        more = splat(scale, LANES) * load(source, source_row * width + lane, LANES)
+        store(target, row * width + lane, load(target, row * width + lane, LANES) + more)
+
+
+@kernel
+def _learn(
+    events: Events,
+    users: Floats,
+    items: Floats,
+    user_times: Floats,
+    item_times: Floats,
+    gains: Floats,
+) -> None:
+    """One step of recursive least squares for the user and then the item, toward a score of 1."""
+    step = np.empty((1, users.shape[1]), np.float32)
+    for event in range(len(events.user)):
+        user, item, time = events.user[event], events.item[event], events.crowd_time[event]
+        sides = ((users, user_times, user, items, item), (items, item_times, item, users, user))
+        for side, (own, times, row, others, other) in enumerate(sides):
+            if time > times[row]:
+                _add(own, row, fading(min((time - times[row]) / _HALF_LIFE, 2)) - 1, own, row)
+                times[row] = time
+            step[:] = 0
+            gain = gains[side]
+            for lane in range(len(gain)):
+                _add(step, 0, others[other, lane] * events.liking[event], gain, lane)
+            miss = max(1 - dot(own, row, others, other), 0)
+            _add(own, row, miss / (1 + dot(step, 0, others, other)), step, 0)
+
+
+FEATURES = (
+    "taste",
+    "taste × size",
+    "taste, relative",
+    "taste, cosine",
+    "like the very last",
+    "like the latest",
+)
+
+
+@kernel
+def describe(
+    slate: Slate,
+    own: Voters,
+    tastes: Floats,
+    peaks: Floats,
+    items: Floats,
+    features: Floats,
+    lane: int,
+) -> None:
+    """Write `FEATURES` from column `lane` on. `peaks` are each user's best scores among leaders."""
+    latest = np.empty((2, items.shape[1]), np.float32)
+    for row in range(len(slate.users)):
+        latest[:] = 0
+        for at in range(own.rows.shape[1]):
+            item = own.rows[row, at]
+            if item >= 0:
+                shrink = 1 / (np.sqrt(dot(items, item, items, item)) + _SMALL)
+                for lean in range(2):
+                    _add(latest, lean, own.weights[row, at, lean] * shrink, items, item)
+        per_length = np.float32(4 / (np.sqrt(dot(tastes, row, tastes, row)) + 1e-6))
+        per_peak = np.float32(2 / (peaks[row] + 1e-3))
+        for at in range(slate.starts[row], slate.starts[row + 1]):
+            item = slate.items[at]
+            score = dot(tastes, row, items, item)
+            shrink = np.float32(1) / (np.sqrt(dot(items, item, items, item)) + np.float32(_SMALL))
+            features[at, lane] = 3 * score
+            features[at, lane + 1] = 3 * score * slate.traits[row, SIZE]
+            features[at, lane + 2] = min(max(score * per_peak, -2), 4)
+            features[at, lane + 3] = score * per_length * shrink
+            features[at, lane + 4] = 8 * dot(latest, 0, items, item) * shrink
+            features[at, lane + 5] = 8 * dot(latest, 1, items, item) * shrink

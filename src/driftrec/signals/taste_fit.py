@@ -1,0 +1,111 @@
+"""Fits taste: turns events into the tensors of the coupled model, and sweeps it forward in time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from driftrec.kernels.arrays import Floats
+from driftrec.kernels.executor import Executor
+from driftrec.kernels.memory import require_memory
+from driftrec.signals.events import Events
+from driftrec.signals.pace import REMEMBERED
+from driftrec.signals.taste import Placement, Taste
+from driftrec.tensor.als import CoupledALS, Penalties
+from driftrec.tensor.cells import Cells
+from driftrec.tensor.features import Features
+from driftrec.tensor.similarity import nearest_similarities
+
+_PERIODS = 24  # older events join the oldest period
+_NEVER_FORGOTTEN = 0.03
+_STEADINESS = 0.5
+_USUAL_MASS = 50
+_USERS_OF_A_CELL, _NEIGHBOURS, _OMEGA = 8, 10, 3
+
+
+@dataclass(frozen=True)
+class TasteOptions:
+    rank: int
+    confidence: float
+    ridge: float
+    attributes: float
+    similarity: float
+    seed: int
+
+
+class TasteFit:
+    """A period is one unit of the crowd's clock, so that every cut falls between two periods."""
+
+    def __init__(
+        self,
+        events: Events,
+        shape: tuple[int, int],
+        attributes: pl.DataFrame | None,
+        options: TasteOptions,
+        executor: Executor,
+    ) -> None:
+        rank, self._options = options.rank, options
+        needed = 24 * sum(shape) * rank + 4 * shape[0] * 5 * _PERIODS + 100 * len(events.user)
+        require_memory(needed, f"Fitting factors of rank {rank}", "Lower the setting rank.")
+        # Small logs have few cells to set against the ridge, which would flatten every factor.
+        ridge = options.ridge * min(1.0, (len(events.user) / 30_000) ** 0.5)
+        age = np.minimum(-events.crowd_time, _PERIODS - 1).astype(np.int32)
+        periods = int(age.max()) + 1
+        liking = None if events.liking.min() == 1 else events.liking
+        x = Cells.summed(events.user, events.item, periods - 1 - age, liking, (*shape, periods))
+        x = replace(x, value=np.sqrt(x.value))
+        mass = np.bincount(
+            x.user.astype(np.int64) * periods + x.period, x.value, shape[0] * periods
+        )
+        self._mass = mass.reshape(-1, periods).astype(np.float32)
+        self._features = self._y = z = None
+        if attributes is not None and options.attributes:
+            features = Features.fit(attributes)
+            if features.attributes:
+                self._features, self._y = features, features.indicators(attributes)
+        if options.similarity:
+            z = nearest_similarities(_thinned(x, options.seed), _OMEGA, _NEIGHBOURS, executor)
+            z = z.scaled(np.array(options.confidence))
+        penalties = Penalties(ridge, _STEADINESS, options.attributes, options.similarity)
+        x = x.scaled(np.array(options.confidence))
+        self._ridge, self._als = (
+            ridge,
+            CoupledALS(x, self._y, z, rank, penalties, options.seed, executor),
+        )
+
+    def look_back(self, back: int, half_lives: Floats) -> None:
+        """Hide the last `back` periods, and fade the others at each user's pace."""
+        self._seen = self._mass.shape[1] - back
+        ages = np.arange(self._seen - 1, -back - 1, -1, dtype=np.float32)
+        fade = np.exp2(
+            -ages.clip(0) / (half_lives[: len(self._mass), None] * np.float32(REMEMBERED))
+        )
+        decay = (_NEVER_FORGOTTEN + (1 - _NEVER_FORGOTTEN) * fade) * (ages >= 0)
+        # The more a user has had, the less each item says. This also keeps a fast pace from
+        # costing a user their weight in the fit.
+        decay /= np.sqrt((decay * self._mass).sum(axis=1, keepdims=True) / _USUAL_MASS + 0.7)
+        self._decay = decay.astype(np.float32)
+
+    def sweep(self) -> None:
+        self._als.sweep(self._decay, self._seen)
+
+    def taste(self) -> Taste:
+        """The factors as they stand."""
+        users, placement = self._als.users, None
+        active = self._mass[:, : self._seen].any(axis=1)
+        if self._features is not None and self._y is not None:
+            placement = Placement.fit(self._features, self._y.matrix, users, active)
+        users = users * active[:, None]
+        if placement is not None and self._y is not None:
+            users[~active] = placement.of(self._y.matrix[~active])
+        return Taste.of(users, self._als.items, self._options.confidence, self._ridge, placement)
+
+
+def _thinned(x: Cells, seed: int) -> Cells:
+    """About so many users of each item in each period, so that finding pairs takes linear time."""
+    cell = x.item.astype(np.int64) * x.shape[2] + x.period
+    chance = np.random.default_rng(seed).random(len(x), np.float32)
+    kept = np.flatnonzero((chance * np.bincount(cell)[cell] < _USERS_OF_A_CELL) & (x.value > 0))
+    return replace(
+        x, user=x.user[kept], item=x.item[kept], period=x.period[kept], value=x.value[kept]
+    )
