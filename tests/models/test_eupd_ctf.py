@@ -12,6 +12,7 @@ import driftrec as dr
 from driftrec.kernels import memory
 from driftrec.models import eupd_ctf
 from driftrec.models.eupd_ctf import EUPDCTF, EUPDCTF1, UPDCTF
+from driftrec.progress import quiet
 from tests.tensor import reference
 from tests.tensor.reference import EXAMPLE, example_cells
 
@@ -111,10 +112,21 @@ def test_ctrl_c_keeps_the_last_iterate_and_says_so(monkeypatch, caplog, threads)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         model = EUPDCTF(rank=2).fit(EVENTS, threads=threads)
+        with quiet(), pytest.raises(KeyboardInterrupt):  # as in a backtest
+            EUPDCTF(rank=2).fit(EVENTS, threads=threads)
     finally:
         signal.signal(signal.SIGINT, handler)
     assert model.convergence.stopped == "interrupted" and "iteration 3" in caplog.text
     assert_frame_equal(model.recommend(), expected)
+
+
+def test_a_huge_count_is_fitted_and_one_past_the_limit_is_refused():
+    def with_count(count):
+        return EVENTS.with_columns(EVENTS["count"].cast(pl.Float64).scatter(4, count))
+
+    assert scores(EUPDCTF(rank=2).fit(with_count(1e9)), "ann")[0] == pytest.approx(1e9, rel=0.01)
+    with pytest.raises(dr.TooLargeError, match="Scale the counts down"):
+        EUPDCTF().fit(with_count(1e300))
 
 
 def test_an_exact_fit_that_is_too_large_names_the_setting_that_makes_it_fit(monkeypatch):

@@ -14,12 +14,13 @@ from pydantic import BeforeValidator, Field
 
 from driftrec.data.log import EventLog
 from driftrec.data.periods import Periods
+from driftrec.errors import TooLargeError
 from driftrec.kernels.arrays import Codes, Floats, State
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.memory import require_memory
 from driftrec.models.factors import FactorModel
 from driftrec.models.targets import PeriodSettings
-from driftrec.progress import notice, progress
+from driftrec.progress import is_inner, notice, progress
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.dynamics import exponential_decay, flat_decay, preference_dynamics
 from driftrec.tensor.features import Features
@@ -27,6 +28,7 @@ from driftrec.tensor.ncg import INTERRUPTED, Convergence, Limits, minimize
 from driftrec.tensor.objective import CoupledObjective, Factors
 from driftrec.tensor.similarity import Similarities, similarities
 
+_LARGEST_COUNT = 1e15  # beyond it, gradients overflow float32
 _BYTES_IN_A_VARIABLE = 100  # the solver's vectors and the kernels' copies
 _WEAKEST_DIRECTION = 1e-3  # of V, as a share of its strongest; the rest is left to the typical user
 
@@ -97,6 +99,11 @@ class _CoupledModel(FactorModel[C]):
         settings = self.settings
         periods = settings.periods(log)
         counts = Cells.of(log, periods)
+        if (largest := counts.value.max()) > _LARGEST_COUNT:
+            raise TooLargeError(
+                f"One user's counts of one item add up to {largest:.3g} in a period, and "
+                f"{self.name} takes at most {_LARGEST_COUNT:.0e}. Scale the counts down."
+            )
         users, items, period_count = counts.shape
         variables = (2 * users + items + 2 * period_count) * settings.rank
         job = f"A fit of rank {settings.rank:,}"
@@ -120,6 +127,8 @@ class _CoupledModel(FactorModel[C]):
                 lambda record: advance(f"objective {record.values[-1]:.6g}"),
             )
         if self.convergence.stopped == INTERRUPTED:
+            if is_inner():  # a backtest must not go on, and score a model that is half fitted
+                raise KeyboardInterrupt
             done = self.convergence.iterations
             notice(f"Interrupted. The model keeps the factors of iteration {done:,}.")
         self._period, self._cells = str(periods.length), objective.cells

@@ -20,6 +20,8 @@ Vector = TypeVar("Vector", bound=Any)
 
 RESTART = 20
 INTERRUPTED = "interrupted"
+_VISIBLE = 1e-5  # a relative change that stands well clear of float32 rounding
+_MOST_PROBES = 10
 
 
 class Objective(Protocol[Vector]):
@@ -85,7 +87,7 @@ def minimize(
     value, gradient = objective.evaluate(start)
     record = Convergence([value], [_length(gradient)], evaluations=1)
     if not math.isfinite(value + record.gradient_norms[0]):
-        raise InputError("The objective overflows at its starting point. Scale the counts down.")
+        raise InputError("The objective overflows at its starting point.")
     iterates = _Descent(objective, record, limits.evaluations).iterates(start, value, gradient)
     reached = (start, 1)
     try:
@@ -129,11 +131,8 @@ class _Descent(Generic[Vector]):
         direction, steepest, gain = -gradient, True, None
         for iteration in count(1):
             slope = float(gradient @ direction)
-            origin = found = Trial(0.0, value, slope)
-            if slope < 0:
-                # A step is first guessed to gain as much as the last one did.
-                guess = gain / slope if gain else 1 / _length(direction)
-                found = self._along(point, direction, origin, guess)
+            origin = Trial(0.0, value, slope)
+            found = self._along(point, direction, origin, gain) if slope < 0 else origin
             if found is origin:
                 if steepest:
                     return
@@ -147,7 +146,10 @@ class _Descent(Generic[Vector]):
             direction = -newer if steepest else direction * beta - newer
             value, gradient, gain = found.value, newer, found.step * slope
 
-    def _along(self, point: Vector, direction: Vector, origin: Trial, guess: float) -> Trial:
+    def _along(self, point: Vector, direction: Vector, origin: Trial, gain: float | None) -> Trial:
+        """Search a line, guessing that it gains as much as the last one, if that is known."""
+        guess, blind = (gain / origin.slope, False) if gain else (1 / _length(direction), True)
+
         def try_step(step: float) -> Trial:
             self.record.evaluations += 1
             moved = direction * step + point
@@ -155,12 +157,15 @@ class _Descent(Generic[Vector]):
             return Trial(step, value, float(gradient @ direction), (moved, gradient))
 
         # One value, at a third of a trial's price, usually makes the first trial the only one.
-        if self.most_evaluations - self.record.evaluations > 1:
+        for _ in range(min(_MOST_PROBES, self.most_evaluations - self.record.evaluations - 1)):
             self.record.evaluations += 1
-            better = quadratic_minimum(
-                origin, guess, self.objective.value(direction * guess + point)
-            )
+            probed = self.objective.value(direction * guess + point)
+            if blind and abs(probed - origin.value) < _VISIBLE * abs(origin.value):
+                guess *= 10  # beside huge counts, a unit step is lost in rounding
+                continue
+            better = quadratic_minimum(origin, guess, probed)
             guess = min(max(better, guess / 100), guess * 100) if better >= 0 else guess * 4
+            break
         trials = min(MOST_TRIALS, self.most_evaluations - self.record.evaluations)
         return search(try_step, origin, guess, trials)
 
