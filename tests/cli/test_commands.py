@@ -222,6 +222,8 @@ def test_bad_input_exits_2_with_one_message(run, line, message):
         "inspect log.csv -o log.csv",
         "evaluate later.csv log.csv -o log.csv",
         "convert log.csv -o log.csv",
+        "convert log.csv/part -o log.csv",
+        "fit . --model toy -o log.csv",
     ],
 )
 def test_an_input_is_never_written_over(run, line, tmp_path):

@@ -64,7 +64,7 @@ class Toy(Model[ToySettings]):
         ages = attributes["age"].fill_null(0).to_numpy() - 40
         return np.outer(ages, np.arange(len(self.ledger.items))).astype(np.float32)
 
-    def _explain(self, user, items, at):
+    def _explain(self, user, items, at, attributes):
         scores = self._scores(np.array([user]), at)[0] if user >= 0 else self._cold_scores(at)
         reasons = [Reason(item, "counts", float(scores[item]), "often had") for item in items]
         return Account(reasons, "Nothing has moved.", pl.DataFrame({"period": [1], "events": [2]}))

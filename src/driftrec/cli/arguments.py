@@ -72,12 +72,10 @@ def settings(texts: Iterable[str] | None, **options: Any) -> dict[str, Any]:
 
 
 def refuse_overwriting(output: Path | None, *inputs: str | Path | None) -> None:
-    """Refuse an output that is one of the inputs, under any name or as standard input."""
-    if output is None:
-        return
+    """Refuse an output that is one of the inputs, under any name."""
     for given in filter(None, inputs):
-        with suppress(OSError):  # a file that is not there is not the same file
-            if os.path.samestat(output.stat(), os.fstat(0) if given == "-" else Path(given).stat()):
+        with suppress(OSError):  # a file that is not there cannot be lost
+            if output is not None and output.is_file() and _reads(given, output):
                 raise InputError(f"{output} is also an input. Give another file to write.")
 
 
@@ -85,3 +83,15 @@ def check_table_output(output: Path | None, *inputs: str | Path | None) -> None:
     """Find out before the work starts whether its table can be written."""
     refuse_overwriting(output, *inputs)
     check_output(output)
+
+
+def _reads(given: str | Path, file: Path) -> bool:
+    """An input may be standard input, a folder, or a part of a file, as in `book.xlsx/Orders`."""
+    from driftrec.models.file import is_model_file
+
+    if given == "-":
+        return os.path.samestat(file.stat(), os.fstat(0))
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (it leaves an unknown ~name alone)
+    if path.is_dir():
+        return file.resolve().is_relative_to(path.resolve()) and not is_model_file(file)
+    return any(place.is_file() and place.samefile(file) for place in (path, *path.parents))

@@ -74,6 +74,7 @@ def explain(
     deny: Deny = None,
     deny_file: DenyFile = None,
     where: Where = None,
+    attribute: Attribute = None,
     table: given.Table = None,
     output: given.Output = None,
 ) -> None:
@@ -84,7 +85,9 @@ def explain(
     given.check_table_output(output, model, allow_file, deny_file)
     fitted = dr.load(model)
     filters = _filters(fitted, seen, allow, allow_file, deny, deny_file, where)
-    why = fitted.explain(user, k, at=at, **filters)
+    why = fitted.explain(
+        user, k, at=at, attributes=_described(fitted, [user], attribute), **filters
+    )
     if display.for_people(table, output):
         display.show_explanation(why)
     else:

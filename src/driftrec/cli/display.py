@@ -41,6 +41,17 @@ def say(text: str, *, bold: bool = False) -> None:
     typer.secho(textwrap.fill(plain(text), width, break_on_hyphens=False) + "\n", bold=bold)
 
 
+def show(table: pl.DataFrame, title: str | None = None) -> None:
+    """A table and a blank line. Times that are all at midnight are shown as dates."""
+    import polars as pl
+
+    times = table.select(pl.selectors.datetime())
+    show_table(
+        table.with_columns(c.dt.date() for c in times if c.dt.truncate("1d").equals(c)), title
+    )
+    typer.echo()
+
+
 def fitted(facts: Mapping[str, Any]) -> str:
     """A model in a few words, from its `describe`."""
     sizes = "{events:,} events, {users:,} users and {items:,} items".format_map(facts)
@@ -63,7 +74,7 @@ def show_evaluation(result: Evaluation) -> None:
     say(result.design)
     for name in result.shown:
         if len(result[name]):
-            show_table(_compact(result[name]), name.capitalize())
+            show(_compact(result[name]), name.capitalize())
 
 
 def show_explanation(why: Explanation, *, brief: bool = False) -> None:
@@ -79,9 +90,9 @@ def show_explanation(why: Explanation, *, brief: bool = False) -> None:
         named = pl.format("{} ({})", "label", "item").fill_null(pl.col("item"))
         reasons = reasons.with_columns(item=named).drop("label")
     reasons = reasons.with_columns(pl.col("score", "adds").cast(pl.Float64).round(2))
-    show_table(_once(reasons, "rank", "item", "score"))
+    show(_once(reasons, "rank", "item", "score"))
     if len(why.history) and not brief:
-        show_table(why.history, "History")
+        show(why.history, "History")
 
 
 def _once(table: pl.DataFrame, key: str, *others: str) -> pl.DataFrame:

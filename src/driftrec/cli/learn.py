@@ -75,6 +75,8 @@ def _version(path: Path) -> tuple[int, int] | None:
 def _check_model_output(output: Path, *inputs: str | None) -> None:
     """A fit can be long, so find out first whether its file can be written."""
     given.refuse_overwriting(output, *inputs)
+    if str(output) == "-":
+        raise InputError("A model cannot go to standard output. Give -o a file.")
     folder = output.resolve().parent
     if not folder.is_dir():
         raise InputError(f"Cannot write {output}: there is no folder {output.parent}.")

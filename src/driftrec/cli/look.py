@@ -7,7 +7,7 @@ from typer import Argument, Option
 import driftrec as dr
 from driftrec.cli import arguments as given
 from driftrec.cli import display
-from driftrec.cli.output import show_table, write_table
+from driftrec.cli.output import write_table
 from driftrec.cli.reading_options import Items, Reading, Users, with_reading_options
 from driftrec.errors import InputError
 
@@ -46,9 +46,11 @@ def inspect(
             "activity": found.activity,
             "half-lives": found.half_lives,
         }
-    write_table(display.chosen(tables, table), output)
     if "activity" in tables and display.for_people(table, output):
-        show_table(tables["activity"], "Activity")
+        display.show(tables["facts"])
+        display.show(tables["activity"], "Activity")
+    else:
+        write_table(display.chosen(tables, table), output)
 
 
 def models(
@@ -70,7 +72,7 @@ def models(
 
         table = dr.list_models()
         ticks = pl.selectors.boolean().replace_strict({True: "✓", False: "·"})
-        show_table(table.select("model", "summary"))
-        show_table(table.select("model", ticks), "Abilities")
+        display.show(table.select("model", "summary"))
+        display.show(table.select("model", ticks), "Abilities")
     else:
         write_table(dr.list_models(), output)

@@ -15,7 +15,7 @@ from driftrec.evaluation.result import printed
 from driftrec.kernels.arrays import Array, Codes, Doubles, Longs
 from driftrec.models.ledger import Ledger
 from driftrec.models.settings import Settings
-from driftrec.signals.pace import user_half_lives
+from driftrec.signals.memory import user_half_lives
 
 _HITS = 20
 _FEWEST_REPEATERS = 10
@@ -66,7 +66,7 @@ def inspect(
         "events an item": _spread(np.bincount(log.item)),
         **_values(log),
         **{f"set aside: {reason}": count for reason, count in log.set_aside.items()},
-        "repeats": f"{ledger.repeat_share:.0%} of what people come back for",
+        "repeats": f"{ledger.repeat_share:.0%} of what people take after their first visit",
         "people repeat": ledger.repeats,
         "taste drift": _pace(clock, ticks[~np.isnan(ticks)]),
         "period": str(length),
@@ -139,7 +139,7 @@ def _values(log: EventLog) -> dict[str, str]:
     facts = {}
     for name, values in (("ratings", log.rating), ("counts", log.count)):
         if values is not None and len(given := values[~np.isnan(values)]):
-            facts[name] = f"{given.min():g} to {given.max():g}, mean {given.mean():.2f}"
+            facts[name] = f"{given.min():,.10g} to {given.max():,.10g}, mean {given.mean():.2f}"
     for side, attributes in (("user", log.user_attributes), ("item", log.item_attributes)):
         if attributes:
             active = getattr(log, f"{side}s").decode(np.unique(getattr(log, side)))
