@@ -11,14 +11,14 @@ SETTINGS = {
     "upd-ctf": {"iterations": 30},
     "rt": {},
     "item-mean": {},
-    "tf": {},
-    "timesvd++": {},
-    "btmf": {},
+    "tf": {"rank": 4, "iterations": 5},
+    "timesvd++": {"rank": 4, "epochs": 3},
+    "btmf": {"rank": 4, "burn_in": 1, "samples": 2},
     "srec": {},
     "tcars": {},
-    "rrn": {},
-    "deeprec": {},
-    "gru4rec": {},
+    "rrn": {"rank": 4, "hidden": 4, "epochs": 1, "batches": 2},
+    "deeprec": {"embedding": 4, "hidden": 4, "negatives": 8, "epochs": 2, "batches": 2},
+    "gru4rec": {"hidden": 4, "window": 4, "negatives": 8, "epochs": 2, "batches": 2},
 }
 """Small, quick settings. Every registered model has a row."""
 

@@ -1,0 +1,139 @@
+"""What the networks share: the device, seeding, the training loop and sampled negatives."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from driftrec.kernels.arrays import Array, Floats
+from driftrec.models.neural import NeuralSettings
+from driftrec.models.stopping import best_epoch, run_epochs
+
+_TURN = threading.Lock()  # PyTorch's seed and thread count belong to the whole process
+
+
+def choose_device(gpu: bool) -> torch.device:
+    accelerator = torch.accelerator.current_accelerator(check_available=True) if gpu else None
+    return accelerator or torch.device("cpu")
+
+
+@contextmanager
+def seeded(settings: NeuralSettings) -> Iterator[None]:
+    """Seed PyTorch and keep it to one thread, whose sums are the same on any number of cores.
+
+    The caller's random state and thread count are put back afterwards.
+    """
+    device = choose_device(settings.gpu)
+    others = [] if device.type == "cpu" else None
+    with _TURN, torch.random.fork_rng(others), torch.enable_grad():
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        torch.manual_seed(settings.seed)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
+
+class Network(nn.Module, ABC):
+    """A network with its data. Batches are cut in NumPy, and only they go to the device."""
+
+    holds_out: bool
+
+    def __init__(self, settings: NeuralSettings) -> None:
+        super().__init__()
+        self.random = np.random.default_rng(settings.seed)
+        self.device = choose_device(settings.gpu)
+        self._plan = settings
+
+    @abstractmethod
+    def losses(self, everything: bool) -> Iterator[Tensor]:
+        """The loss of each batch of one epoch: on everything, or on all but the held-out part."""
+
+    @abstractmethod
+    def held_out_loss(self) -> float: ...
+
+    def tensor(self, array: Array) -> Tensor:
+        kind = torch.float32 if array.dtype.kind == "f" else torch.int64
+        return torch.as_tensor(np.ascontiguousarray(array), dtype=kind, device=self.device)
+
+    def learn(self, model: str) -> dict[str, Any]:
+        """Train until the held-out loss stops falling, and then once on everything from the best."""
+        settings, title = self._plan, f"Fitting {model}"
+        self.to(self.device)
+        optimiser = torch.optim.Adam(self.parameters(), settings.rate, fused=True)
+        best: list[dict[str, Any]] = []
+
+        def epoch(everything: bool = True) -> float:
+            self.train()
+            losses = []
+            for loss in self.losses(everything):
+                optimiser.zero_grad()
+                torch.autograd.backward(loss)
+                optimiser.step()
+                losses.append(loss.detach())
+            self.eval()
+            return float(torch.stack(losses).mean()) if losses else 0.0
+
+        def trial() -> float:
+            epoch(everything=False)
+            with torch.no_grad():
+                return self.held_out_loss()
+
+        def keep() -> None:
+            best[:] = deepcopy([self.state_dict(), optimiser.state_dict()])
+
+        facts: dict[str, Any] = {"epochs": settings.epochs}
+        if self.holds_out:
+            facts = best_epoch(title, settings, trial, keep)
+            self.load_state_dict(best[0])
+            optimiser.load_state_dict(best[1])
+        run_epochs(title, 1 if self.holds_out else settings.epochs, epoch)
+        return {**facts, "device": self.device.type}
+
+
+class Catalogue(nn.Module):
+    """The output layer: a vector and a bias for each item, and draws of items to rank below."""
+
+    def __init__(self, counts: Array, width: int, power: float, negatives: int) -> None:
+        super().__init__()
+        self.vectors, self.biases = table(len(counts), width), table(len(counts), 1, 0)
+        weights = counts.astype(np.float64) ** power
+        self.chances, self._negatives = weights / weights.sum(), negatives
+        self._below = np.cumsum(self.chances)[:-1]
+
+    def draw(self, random: np.random.Generator) -> Array:
+        """Items for a whole batch to share, at even steps through the distribution."""
+        points = (np.arange(self._negatives) + random.random(self._negatives)) / self._negatives
+        return np.searchsorted(self._below, points, side="right")
+
+    def forward(self, states: Tensor, targets: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:
+        """Each state's score for its target, as a column, and for the others."""
+        own = (states * self.vectors(targets)).sum(1, keepdim=True) + self.biases(targets)
+        return own, torch.addmm(self.biases(others).T, states, self.vectors(others).T)
+
+    def factors(self, states: Tensor) -> tuple[Floats, Floats]:
+        """User and item vectors whose inner products are the scores of these states."""
+        users = nn.functional.pad(states, (0, 1), value=1.0)
+        return plain(users), plain(torch.cat([self.vectors.weight, self.biases.weight], 1))
+
+
+def table(rows: int, width: int, spread: float = 0.05) -> nn.Embedding:
+    return nn.Embedding(rows, width, _weight=torch.randn(rows, width) * spread)
+
+
+def plain(tensor: Tensor) -> Floats:
+    array: Floats = tensor.detach().cpu().numpy()
+    return array
+
+
+def runs(firsts: Array, sizes: Array) -> Array:
+    """The positions `firsts[r] : firsts[r] + sizes[r]` of every run, end to end."""
+    positions: Array = np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+    return positions
