@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import gzip
 import io
+import math
 import os
 import re
 import sys
 from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ from driftrec.progress import notice
 if TYPE_CHECKING:
     import polars as pl
 
-_TERMINAL_ROWS = 500
+_TERMINAL_ROWS, _PIPE_WIDTH = 500, 120
 _ROWS_PER_WRITE = 250_000
 _SHEET_ROWS, _CELL_CHARACTERS = 1_048_575, 32_767
 
@@ -65,11 +65,30 @@ def write_table(
         with replacing(target) as scratch:
             write(frame, scratch)
     elif sys.stdout.isatty():
-        _show(frame, title)
+        show_table(frame, title)
     else:
         sys.stdout.flush()
         _stream_text(frame, sys.stdout.buffer.write)
         sys.stdout.buffer.flush()
+
+
+def show_table(frame: pl.DataFrame, title: str | None = None) -> None:
+    """Print a table for people to read, even into a pipe."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(title=title and Text(plain(title)), title_justify="left", box=box.SIMPLE_HEAD)
+    table.show_edge, table.pad_edge, table.collapse_padding = False, False, True
+    for name, dtype in frame.schema.items():
+        side: Any = "right" if dtype.is_numeric() else "left"
+        table.add_column(Text(plain(name)), justify=side, overflow="fold")
+    for cells in zip(*map(_cells, _flat(frame.head(_TERMINAL_ROWS))), strict=True):
+        table.add_row(*map(Text, cells))
+    Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(table)
+    if len(frame) > _TERMINAL_ROWS:
+        notice(f"These are {_TERMINAL_ROWS} of {len(frame):,} rows. -o FILE or a pipe gets all.")
 
 
 def _is_standard_output(path: str | os.PathLike[str] | None) -> bool:
@@ -177,26 +196,14 @@ def _write_text_cell(sheet: Any, row: int, column: int, text: str, *style: Any) 
     return sheet.write_string(row, column, text)
 
 
-def _show(frame: pl.DataFrame, title: str | None) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(title=title and Text(plain(title)), box=box.SIMPLE_HEAD, title_justify="left")
-    for name, dtype in frame.schema.items():
-        side: Any = "right" if dtype.is_numeric() else "left"
-        table.add_column(Text(plain(name)), justify=side, overflow="fold")
-    for cells in _flat(frame.head(_TERMINAL_ROWS)).iter_rows():
-        table.add_row(*(Text(_cell(value)) for value in cells))
-    Console().print(table)
-    if len(frame) > _TERMINAL_ROWS:
-        notice(f"These are {_TERMINAL_ROWS} of {len(frame):,} rows. -o FILE or a pipe gets all.")
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-    if isinstance(value, datetime):
-        return value.isoformat(" ")
-    return "" if value is None else plain(value)
+def _cells(column: pl.Series) -> list[str]:
+    """A column's texts. Its floats share a number of decimals, enough for three or four digits."""
+    values = column.to_list()
+    if column.dtype.is_float():
+        sizes = [abs(value) for value in values if value and math.isfinite(value)]
+        digits = 3 - math.floor(math.log10(max(sizes, default=1)))
+        most = max(0, min(digits, 3) if digits < 6 else digits)
+        exact = (n for n in range(most) if all(round(size, n) == size for size in sizes))
+        style = ".2e" if digits > 8 else f",.{next(exact, most)}f"
+        values = [None if value is None else format(value, style) for value in values]
+    return ["" if value is None else plain(value) for value in values]

@@ -4,7 +4,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class ReaderSettings(BaseModel):
-    """The options of `read_events`. None leaves the choice to the reader."""
+    """The options of `read_events`, as given or as the reader chose them. None is no choice."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -15,3 +15,11 @@ class ReaderSettings(BaseModel):
     count_col: str | None = None
     time_format: str | None = None
     encoding: str | None = None
+    time_format_forced: bool = False
+    """Whether the log's times are numbers that would not have been read in that format unasked."""
+    decimal_ids: tuple[str, ...] = ()
+    """Which of "user" and "item" have ids such as 1.0 beside 1.5, where the .0 must stay."""
+
+    def column(self, role: str) -> str | None:
+        name: str | None = getattr(self, f"{role}_col")
+        return name

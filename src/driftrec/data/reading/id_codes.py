@@ -1,0 +1,48 @@
+"""Numbers the distinct values of a long column in one pass, in order of first appearance."""
+
+import secrets
+
+import numpy as np
+import polars as pl
+
+from driftrec.kernels.arrays import Array, Codes, Longs, grown
+from driftrec.kernels.jit import kernel
+
+_BLOCK = 1 << 16
+
+
+def factorize(cells: pl.Series) -> tuple[Longs, Codes]:
+    """The row in which each distinct value first appears, and each row's code.
+
+    Values are told apart by a 64-bit hash. Its seed is random, so no file can be made to collide,
+    and the chance that any two of a million ids do is 3 in 10⁸. The codes do not depend on it.
+    """
+    seed, codes, count = secrets.randbits(63), np.empty(len(cells), np.int32), 0
+    slots = np.zeros(4 * _BLOCK, np.int32)
+    known, firsts = np.empty(0, np.uint64), np.empty(0, np.int64)
+    for start in range(0, len(cells), _BLOCK):
+        known, firsts = grown(known, count + _BLOCK), grown(firsts, count + _BLOCK)
+        if 2 * (count + _BLOCK) > len(slots):
+            slots = np.zeros(4 * len(slots), np.int32)
+            _number(known[:count], np.empty(count, np.int32), slots, known, firsts.copy(), 0, 0)
+        hashes = cells.slice(start, _BLOCK).hash(seed).to_numpy(writable=True)
+        count = _number(hashes, codes[start:], slots, known, firsts, count, start)
+    return firsts[:count], codes
+
+
+@kernel
+def _number(
+    hashes: Array, codes: Codes, slots: Codes, known: Array, firsts: Longs, count: int, start: int
+) -> int:
+    """Look each hash up by linear probing. A slot holds a code plus one, or 0 if it is free."""
+    mask = len(slots) - 1
+    for row in range(len(hashes)):
+        slot = np.int64(hashes[row] >> np.uint64(24)) & mask
+        while slots[slot] and known[slots[slot] - 1] != hashes[row]:
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            known[count], firsts[count] = hashes[row], start + row
+            count += 1
+            slots[slot] = count
+        codes[row] = slots[slot] - 1
+    return count
