@@ -28,8 +28,8 @@ class GRU4RecSettings(NeuralSettings):
 class GRU4Rec(FactorModel[GRU4RecSettings]):
     """A GRU reads a user's items in order, and its state scores the next one.
 
-    loss = −ln Σⱼ sⱼ σ(rᵢ − rⱼ) + penalty · Σⱼ sⱼ rⱼ² (BPR-max), where i is the next item, j runs over
-    drawn items, and s is the softmax of their scores. From Hidasi and Karatzoglou, "Recurrent
+    loss = −ln Σⱼ sⱼ σ(rᵢ − rⱼ) + penalty · Σⱼ sⱼ rⱼ² (BPR-max), where i is the next item, j runs
+    over drawn items, and s is the softmax of their scores. From Hidasi and Karatzoglou, "Recurrent
     neural networks with top-k gains for session-based recommendations", 2018.
 
     >>> import polars as pl

@@ -46,8 +46,8 @@ class SRec(OnlineModel[SRecSettings]):
     """User and item vectors drift as Brownian motion, and each rating updates both once.
 
     x ~ N(uₜ · vₜ, 1), the rating is the span between two cuts in which x falls, and
-    uₜ₊ₛ ~ N(uₜ, s σ² I), as for v. After Chang, Zhang, Tang, Yin, Chang, Hasegawa-Johnson and Huang,
-    "Streaming recommender systems", 2017. `drift=0, unrest=0` holds everyone still.
+    uₜ₊ₛ ~ N(uₜ, s σ² I), as for v. After Chang et al., "Streaming recommender systems", 2017.
+    `drift=0, unrest=0` holds everyone still.
 
     >>> model = SRec()
     >>> for day in range(1, 29):
@@ -62,6 +62,8 @@ class SRec(OnlineModel[SRecSettings]):
     settings_type = SRecSettings
 
     def _start(self) -> None:
+        owners = len(self.ledger.users) + len(self.ledger.items)
+        require_memory(owners * (self.settings.rank + 3) * 16, "This srec model", "Lower rank.")
         self._sides = self._new_side(USER), self._new_side(ITEM)
         size = self.scale.size
         self._probit = Probit(
@@ -147,8 +149,4 @@ def _means(side: Side, role: int, owners: Array) -> Doubles:
 
 
 def _with_room(side: Side, count: int) -> Side:
-    if count <= len(side.times):
-        return side
-    needed = max(count, 2 * len(side.times)) * 2 * side.crowd.nbytes
-    require_memory(needed, "This srec model", "Lower rank.")
     return side._replace(beliefs=grown(side.beliefs, count), times=grown(side.times, count, NEVER))

@@ -62,7 +62,8 @@ def run(
     of_user, of_item, cuts = work[USER], work[ITEM], probit.cuts
     done = probit.counts.sum()
     for event in range(len(events)):
-        user, item, time, level = events[event, 0], events[event, 1], events[event, 2], events[event, 3]
+        user, item = events[event, 0], events[event, 1]
+        time, level = events[event, 2], events[event, 3]
         _recall(user_side, USER, user, time, of_user)
         _recall(item_side, ITEM, item, time, of_item)
         if len(chances):
@@ -84,10 +85,7 @@ def run(
             _commit(user_side, user, time, of_user)
             _commit(item_side, item, time, of_item)
             probit.counts[level] += 1
-            if done < _REFRESH or done % ASKING = -1
-"""The level of an event that only asks for a prediction."""
-
-_REFRESH == 0:
+            if done < _REFRESH or done % _REFRESH == 0:
                 place_cuts(probit)
 
 

@@ -64,7 +64,7 @@ class Network(nn.Module, ABC):
         return torch.as_tensor(np.ascontiguousarray(array), dtype=kind, device=self.device)
 
     def learn(self, model: str) -> dict[str, Any]:
-        """Train until the held-out loss stops falling, and then once on everything from the best."""
+        """Train until the held-out loss stops falling, then once on everything from the best."""
         settings, title = self._plan, f"Fitting {model}"
         self.to(self.device)
         optimiser = torch.optim.Adam(self.parameters(), settings.rate, fused=True)
