@@ -1,8 +1,9 @@
 """Ids are text. They become integer codes once on the way in, and text once on the way out."""
 
+import unicodedata
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,7 +20,7 @@ _ERASED = ""  # no event has an empty id
 def as_id(value: object) -> str:
     """An id given from Python, as text: 7, 7.0 and "7" are one id, and "007" is another."""
     if isinstance(value, str):
-        return str(value)
+        return unicodedata.normalize("NFC", value.strip())  # as the reader does
     if isinstance(value, Integral):
         return str(int(value))
     if isinstance(value, Real):
@@ -44,13 +45,6 @@ class Ids:
         self.texts: list[str] = texts.to_list() if isinstance(texts, pl.Series) else list(texts)
         self._column = texts if isinstance(texts, pl.Series) else None
         self._codes: dict[str, int] | None = None
-
-    @classmethod
-    def factorize(cls, column: pl.Series) -> tuple[Self, Codes]:
-        """The distinct texts of a column without nulls, and each row's code."""
-        distinct = column.unique(maintain_order=True).cast(pl.String)
-        codes = column.cast(pl.String).cast(pl.Enum(distinct)).to_physical()
-        return cls(distinct), codes.to_numpy().astype(np.int32)
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -10,8 +10,12 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def available_bytes() -> int:
-    """The memory that is free to this process, within its container's limit if it has one."""
+    """The memory that is free to this process, within its own and its container's limits."""
     free = int(psutil.virtual_memory().available)
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free = min(free, cap - process.memory_info().vms)
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
     return min(free, int(limit)) if limit.isdigit() else free
 

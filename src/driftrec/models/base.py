@@ -92,23 +92,32 @@ class Model(Method[S]):
             return listing.list_frame(ledger, names, cold, lists)
 
     def update(
-        self, events: Source | None = None, users: Source | None = None, items: Source | None = None
+        self,
+        events: Source | None = None,
+        users: Source | None = None,
+        items: Source | None = None,
+        **reading: Any,
     ) -> Self:
-        """Learn from new events, in the order given, and from new rows of attributes."""
+        """Learn from new events, in the order given, and from new rows of attributes.
+
+        They are read as the fitted log was, unless options of `read_events` say otherwise.
+        """
         self._require("update", "learn from new events without a new fit")
         with self._lock:
             ledger = self._fitted()
-            log = read_more(events, ledger.reader, ledger.clock, users=users, items=items)
+            log = read_more(
+                events, ledger.reader, ledger.clock, users=users, items=items, **reading
+            )
             self._check(log)
             self._update(ledger.admit(log))
         return self
 
-    def predict(self, pairs: Source, *, at: Moment | None = None) -> pl.DataFrame:
+    def predict(self, pairs: Source, *, at: Moment | None = None, **reading: Any) -> pl.DataFrame:
         """The ratings that users would give items: at each row's time, or else `at`, or now."""
         self._require("predict", "predict ratings")
         with self._lock:
             ledger = self._fitted()
-            asked = read_pairs(pairs, ledger.reader, ledger.clock)
+            asked = read_pairs(pairs, ledger.reader, ledger.clock, **reading)
             times = asked["time"].fill_null(ledger.moment(at)).to_numpy(writable=True)
             users, items = ledger.users.find(asked["user"]), ledger.items.find(asked["item"])
             predicted = self._predict(users, items, times)

@@ -47,7 +47,9 @@ class Ledger:
             raise InputError("The log has no events.")
         log = log.ordered()
         timeline = Timeline.of(log.clock, log.user, log.time)
-        log = replace(log, time=np.clip(log.time, timeline.start, timeline.now))
+        if (timeline.start, timeline.now) != (log.time[0], log.time[-1]):
+            log = replace(log, time=np.clip(log.time, timeline.start, timeline.now))
+            log = log.take(log.time_order())
         given = settings.horizon
         horizon = Duration.parse(given).ticks(log.clock) if given else default_horizon(log)
         history = History.of(log, horizon, settings.track_seen)
