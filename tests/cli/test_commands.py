@@ -100,6 +100,13 @@ def test_update_in_place_or_into_another_file(run):
     assert dr.load("model").describe()["events"] == 272
 
 
+def test_update_and_predict_take_the_readers_options(run):
+    pl.read_csv("later.csv").rename({"user": "a", "item": "b"}).write_csv("odd.csv")
+    run("fit log.csv -o means --model item-mean")
+    assert run("update means odd.csv --user-col a --item-col b").code == 0
+    assert "new" in run("predict means odd.csv --user-col a --item-col b").table["user"]
+
+
 def test_an_update_does_not_write_over_another(run, monkeypatch):
     rival = dr.load("model").update("later.csv")
     monkeypatch.setattr(Toy, "_check", lambda *_: rival.save("model"))

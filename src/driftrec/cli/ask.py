@@ -8,6 +8,7 @@ import driftrec as dr
 from driftrec.cli import arguments as given
 from driftrec.cli import display
 from driftrec.cli.output import write_table
+from driftrec.cli.reading_options import Reading, with_reading_options
 from driftrec.errors import InputError
 from driftrec.progress import notice
 
@@ -109,8 +110,10 @@ def similar(
     write_table(dr.load(model).similar(item, user=user, k=k), output)
 
 
+@with_reading_options
 def predict(
     model: given.ModelFile,
+    reading: Reading,
     pairs: Annotated[
         str, Argument(metavar="PAIRS", help="A table of user, item and, if wanted, time.")
     ],
@@ -119,7 +122,7 @@ def predict(
 ) -> None:
     """Predict the ratings that users would give items."""
     given.check_table_output(output, model, pairs)
-    write_table(dr.load(model).predict(pairs, at=at), output)
+    write_table(dr.load(model).predict(pairs, at=at, **reading), output)
 
 
 def _filters(

@@ -43,8 +43,10 @@ def fit(
     _save(learner, output)
 
 
+@with_reading_options
 def update(
     model: given.ModelFile,
+    reading: Reading,
     events: Annotated[
         list[str] | None,
         Argument(metavar="EVENTS...", help="New events, laid out like the model's log."),
@@ -61,7 +63,7 @@ def update(
         raise InputError("Give new EVENTS, --users or --items.")
     _check_model_output(output or model, *events or (), users, items)
     version = _version(model)
-    learner = dr.load(model).update(events or None, users, items)
+    learner = dr.load(model).update(events or None, users, items, **reading)
     if output is None and _version(model) != version:
         raise InputError(f"Something else wrote {model} meanwhile. Run this update again.")
     _save(learner, output or model)

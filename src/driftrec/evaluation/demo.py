@@ -16,7 +16,6 @@ from driftrec.evaluation.result import Evaluation
 from driftrec.models.base import Model
 from driftrec.models.explanation import Explanation
 from driftrec.models.registry import create
-from driftrec.progress import progress
 
 _HORIZON, _CUTS, _LIST_LENGTH = "30d", 2, 5
 _ACTIVITY = (0.4, 0.65, 0.9)  # the quantiles of the users who are shown
@@ -45,8 +44,7 @@ class Demo:
         return cls(about, _complete_journey(Path(package.origin).parent / "data"), "Household")
 
     def fit(self, threads: int | None = None) -> Model[Any]:
-        with progress("Fitting"):
-            return create(horizon=_HORIZON).fit(self.log, threads=threads)
+        return create(horizon=_HORIZON).fit(self.log, threads=threads)
 
     def explanations(self, model: Model[Any]) -> list[Explanation]:
         """The lists of a few users, from the fairly quiet to the busy. None is picked by result."""
@@ -65,8 +63,17 @@ def _complete_journey(folder: Path) -> EventLog:
         user="household_id", item="product_id", time="transaction_timestamp"
     )
     users = pl.read_parquet(folder / "demographics.parquet").rename({"household_id": "user"})
-    name = pl.concat_str("product_type", "package_size", separator=", ", ignore_nulls=True)
     items = pl.read_parquet(folder / "products.parquet").select(
-        "department", item="product_id", name=name.str.to_titlecase().replace("", None)
+        "department", item="product_id", name=_product_name()
     )
     return read_events(events.collect(), users=users, items=items)
+
+
+def _product_name() -> pl.Expr:
+    """Its type and size. A type of one word, such as PREMIUM, may say little without its category."""
+    kind, category = pl.col("product_type"), pl.col("product_category")
+    prefix = pl.when(~kind.str.contains(" ") & ~category.str.contains(kind, literal=True))
+    words = pl.concat_str(
+        prefix.then(category + ":"), kind, "package_size", separator=" ", ignore_nulls=True
+    )
+    return words.str.replace_all(" +", " ").str.to_titlecase().replace("", None)

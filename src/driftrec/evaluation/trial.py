@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from driftrec.backtest.cuts import Truth, Window
 from driftrec.data.attributes import Attributes
 from driftrec.data.ids import Ids
 from driftrec.data.log import EventLog
 from driftrec.evaluation.entrants import timed_fit
-from driftrec.kernels.arrays import Codes, Mask
+from driftrec.kernels.arrays import Array, Codes, Mask
 from driftrec.models.base import Model
 from driftrec.progress import quiet
 
@@ -60,7 +61,7 @@ class Trial:
     def run(self, model: Model[Any], k: int, threads: int | None = None) -> Outcome:
         """Fit this model to the past, and ask it for lists as anyone would."""
         seconds = timed_fit(model, self.past, threads)
-        users = self.past.users.decode(self.truth.users).to_list()
+        users = self.past.users.decode(self.truth.users)
         placing = "fold-in" in model.abilities() and self.past.user_attributes is not None
         with quiet():
             frame = model.recommend(
@@ -70,11 +71,14 @@ class Trial:
                 attributes=self.newcomers if placing else None,
                 threads=threads,
             )
-        (owners, owner), (items, item) = (Ids.factorize(frame[side]) for side in ("user", "item"))
         lists = np.full((len(users), min(k, len(self.past.items))), -1, np.int32)
-        rows = Ids(users).find(owners.texts)[owner]
-        lists[rows, frame["rank"].to_numpy() - 1] = self.past.items.find(items.texts)[item]
+        rows, ranks = _positions(frame["user"], users), frame["rank"].to_numpy()
+        lists[rows, ranks - 1] = _positions(frame["item"], self.past.items.column)
         return Outcome(lists, seconds)
+
+
+def _positions(texts: pl.Series, among: pl.Series) -> Array:
+    return texts.cast(pl.Enum(among)).to_physical().to_numpy()
 
 
 def _present(ids: Ids, codes: Codes) -> Mask:
