@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from driftrec.kernels.arrays import Array
 from driftrec.kernels.executor import Executor
-from driftrec.models.tcars.strongest import scaled_rows, shares, strongest, strongest_of_product
+from driftrec.models.tcars.matrices import scaled_rows, shares, strongest, strongest_of_product
 from driftrec.progress import progress
 
 _USERS_OF_AN_ITEM = 300  # so that a popular item does not make every pair of users meet

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from driftrec.kernels.arrays import offsets
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.memory import require_memory
-from driftrec.models.tcars.strongest import scaled_rows, strongest_of_product
+from driftrec.models.tcars.matrices import scaled_rows, strongest_of_product
 
 _FEWEST_USERS = 2  # what one user did alone is no rule
 _BYTES_IN_A_RULE = 24
