@@ -126,6 +126,8 @@ class Duration:
 
 
 def _instant(moment: Moment) -> int:
+    if type(moment) is int:  # the common case of a stream, ahead of the slower checks
+        return moment * SECOND
     if isinstance(moment, str):
         text = moment.strip()
         unix = re.fullmatch(r"\d{9,}(\.\d*)?", text)

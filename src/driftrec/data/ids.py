@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -45,14 +45,6 @@ class Ids:
         self.texts: list[str] = texts.to_list() if isinstance(texts, pl.Series) else list(texts)
         self._column = texts if isinstance(texts, pl.Series) else None
         self._codes: dict[str, int] | None = None
-
-    @classmethod
-    def factorize(cls, column: pl.Series) -> tuple[Self, Codes]:
-        """The distinct texts of a column without nulls, and each row's code."""
-        distinct = column.unique(maintain_order=True)
-        return cls(distinct), column.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(
-            np.int32
-        )
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftrec.kernels.arrays import Array, Codes, Floats, Longs, State, grown, offsets
-from driftrec.kernels.jit import inlined, kernel
+from driftrec.kernels.jit import inlined, kernel, lean_kernel
 
 
 class RowArrays(NamedTuple):
@@ -102,6 +102,12 @@ class SortedRows(Rows):
         starts = np.searchsorted(pairs, np.arange(row_count + 1) << 32)
         return cls(starts, pairs.astype(np.int32))
 
+    def find(self, rows: Codes, keys: Codes, chosen: Codes) -> Longs:
+        """The pool positions of the chosen (row, key) pairs, which must be there."""
+        places = np.empty(len(chosen), np.int64)
+        _find(self.arrays, rows, keys, chosen, places)
+        return places
+
     def insert(self, rows: Codes, keys: Codes) -> None:
         """Add the pairs that are missing, with values of zero."""
         self.grow(int(rows.max(initial=-1)) + 1)
@@ -118,7 +124,7 @@ def seek(rows: RowArrays, row: int, key: int) -> int:
     left = np.int64(rows.size[row])
     while left > 0:
         half = left >> 1
-        below = rows.keys[low + half] < key
+        below = rows.keys[np.uint64(low + half)] < key
         low += (left - half) * below
         left = half
     return low
@@ -136,6 +142,12 @@ def move(rows: RowArrays, source: int, target: int) -> None:
     rows.keys[target] = rows.keys[source]
     for column in range(rows.values.shape[1]):
         rows.values[target, column] = rows.values[source, column]
+
+
+@lean_kernel
+def _find(rows: RowArrays, row_of: Codes, keys: Codes, chosen: Codes, places: Longs) -> None:
+    for at in range(len(chosen)):
+        places[at] = seek(rows, row_of[chosen[at]], keys[chosen[at]])
 
 
 @kernel

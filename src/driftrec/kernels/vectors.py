@@ -5,6 +5,7 @@ IR, which becomes AVX-512, AVX2 or NEON as the machine allows. Positions count e
 start of a C-contiguous array, whatever its shape, and are not checked.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -15,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from driftrec.kernels.arrays import Array, Floats
+from driftrec.kernels.jit import inlined
 
 LANES = 16
 """The usual width: one cache line. Pad rows of factors to a multiple of it."""
@@ -36,10 +38,22 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 register_model(Vector)(_VectorModel)
 
 
+@inlined
+def aligned(spare: Floats) -> Floats:
+    """All but `LANES` of these floats, from the start of a cache line: no vector straddles two."""
+    skip = -(np.int64(spare.ctypes.data) // 4) % LANES
+    return spare[skip : skip + len(spare) - LANES]
+
+
+def zeros(*shape: int) -> Floats:
+    """Zeros that start on a cache line."""
+    return aligned(np.zeros(math.prod(shape) + LANES, np.float32)).reshape(shape)
+
+
 def padded(matrix: Array, lanes: int = LANES) -> Floats:
     """A float32 copy whose rows are filled up with zeros to a multiple of `lanes`."""
     *rows, width = matrix.shape
-    wide = np.zeros((*rows, -(-width // lanes) * lanes), np.float32)
+    wide = zeros(*rows, -(-width // lanes) * lanes)
     wide[..., :width] = matrix
     return wide
 

@@ -18,6 +18,8 @@ from driftrec.signals.memory import Memory
 from driftrec.signals.taste import Placement
 from driftrec.signals.taste_fit import TasteFit, TasteOptions
 
+_ROUGH_SWEEPS = 2  # after these, rows start so near their answers that one step each will do
+
 
 class TasteSettings(Settings):
     rank: int = Field(64, ge=1, le=512, description="The number of factors.")
@@ -72,12 +74,13 @@ class CTFALS(FactorModel[CTFALSSettings]):
         events, shape = scale.admit(log), (len(log.users), len(log.items))
         with progress("Fitting ctf-als", settings.iterations) as advance:
             fit = TasteFit(events, shape, attribute_rows(self.ledger), settings.options(), executor)
-            memory = Memory.with_room(events, shape[0])
-            memory.learn(events, scale.visit, executor)
+            # Only repeats show a pace, so without any there is nothing to remember.
+            repeated = events if self.ledger.repeat_share else events.take(slice(0))
+            memory = Memory.of(repeated, shape[0], scale.visit, executor)
             fit.look_back(0, memory.paces(settings.per_user_rate)[1])
             del memory
-            for _ in range(settings.iterations):
-                fit.sweep()
+            for sweep in range(settings.iterations):
+                fit.sweep(steps=2 if sweep < _ROUGH_SWEEPS else 1)
                 advance("sweeping")
         taste = fit.taste()
         self._placement = taste.placement

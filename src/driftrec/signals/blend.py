@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from driftrec.kernels.arrays import Array, Doubles, Floats, Longs, offsets
 from driftrec.kernels.executor import Executor
 
-_PULL = 12.0  # toward the built-in weights
-_STEPS, _TOLERANCE = 8, 2e-3
+_PULL = 15.0  # toward the built-in weights
+_STEPS, _TOLERANCE = 20, 4e-3
 _INTERCEPT_DAMPING = 0.05
 
 
@@ -94,13 +94,13 @@ def fit_weights(blocks: list[Block], prior: Floats, executor: Executor) -> Float
         if not loss <= best:
             length /= 3
             continue
-        converged, weights, best, length = best - loss < _TOLERANCE * loss, trial, loss, 1.0
-        hessian = sum(hessians) + _PULL * np.eye(len(centre))
-        step = np.linalg.solve(hessian, sum(gradients) + _PULL * (weights - centre))
-        if converged:
-            weights = weights - step  # this close to the least loss, a full step is safe
+        weights, best, length = trial, loss, 1.0
+        gradient = sum(gradients) + _PULL * (weights - centre)
+        step = np.linalg.solve(sum(hessians) + _PULL * np.eye(len(centre)), gradient)
+        if gradient @ step < _TOLERANCE * loss:  # the gain in sight is small, so the step is safe
+            weights = weights - step
             break
-        shifts = [follow[:, -1] - follow[:, :-1] @ step for follow in follows]
+        shifts = [(follow[:, -1] - follow[:, :-1] @ step).clip(-8, 8) for follow in follows]
         for block, intercepts in zip(blocks, moved, strict=True):
             block.intercepts = intercepts
     return weights.reshape(prior.shape).astype(np.float32)

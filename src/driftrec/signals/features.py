@@ -41,32 +41,29 @@ def weighted(
     return weights
 
 
-_TREND = {
-    "popular, half-life 0.125": 0.1,
-    "popular, half-life 0.5": 0.15,
-    "popular, half-life 2": 0.1,
-}
-_LIKENESS = {
-    "neighbours": 0.1,
-    "streams": 0.08,
-    "streams, sharp": 0.04,
-    "taste, cosine": 0.15,
-    "taste, relative": 0.15,
-    "like the latest": 0.1,
-}
 BUILT_IN = weighted(
-    new=_TREND | _LIKENESS | {"discovered, lately": 0.15},
-    had={name: weight / 2 for name, weight in (_TREND | _LIKENESS).items()}
-    | {
-        "had": 1.0,
-        "had, at own pace": 0.2,
-        "had, half-life 2": 0.2,
-        "had by visits, squared": 0.2,
-        "disliked": -6.0,
+    new={
+        "popular, half-life 0.125": 0.08, "popular, half-life 0.5": 0.08,
+        "discovered, lately": 0.2, "discovered": 0.1, "repeated, lately": -0.1,
+        "neighbours": 0.22, "neighbours, sharp": 0.03, "streams": 0.05, "streams, sharp": 0.07,
+        "taste": 0.1, "taste, relative": 0.25, "taste, cosine": 0.15,
+        "like the very last": 0.08, "like the latest": 0.08,
     },
-    stranger=_TREND
-    | {"newcomers, lately": 0.25, "newcomers": 0.1, "taste, cosine": 0.3, "taste, relative": 0.3},
-)
+    had={
+        "had": 1.0, "had × repeater": 0.3, "disliked": -6.0,
+        "had, half-life 0.125": 0.04, "had, half-life 2": 0.16, "had, at own pace": 0.17,
+        "had by visits, squared": 0.19, "volume, lately": 0.05, "volume, ever": 0.15,
+        "off the usual gap": -0.05,
+        "popular, half-life 0.125": 0.1, "popular, half-life 0.5": 0.1,
+        "popular, half-life inf": -0.15, "repeated, lately": 0.16, "repeated": 0.1,
+        "neighbours": 0.05, "streams": 0.04, "streams, sharp": 0.04, "taste, cosine": 0.09,
+    },
+    stranger={
+        "popular, half-life 0.125": 0.09, "popular, half-life 0.5": 0.16,
+        "popular, half-life 2": 0.1, "newcomers, lately": 0.2, "newcomers": 0.1, "events": 0.1,
+        "taste": 0.1, "taste, relative": 0.4, "taste, cosine": 0.55,
+    },
+)  # fmt: skip
 """For a log too short to learn from, and what the learned weights are drawn toward."""
 
 

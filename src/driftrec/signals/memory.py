@@ -8,13 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftrec.data.log import EventLog
-from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, State, grown
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, Longs, State, grown
 from driftrec.kernels.executor import Executor, balanced_spans
 from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.powers import exp2
-from driftrec.kernels.rows import RowArrays, SortedRows, seek
-from driftrec.kernels.vectors import LANES, load, splat, store
+from driftrec.kernels.rows import SortedRows
+from driftrec.kernels.tiles import prefetch
+from driftrec.kernels.vectors import LANES, load, splat, store, zeros
 from driftrec.signals import pace
 from driftrec.signals.events import Events, Scale
 from driftrec.signals.lanes import in_lanes
@@ -58,9 +59,17 @@ class Memory:
     def with_room(cls, events: Events, user_count: int) -> Self:
         """An empty memory with a place for each pair of these events."""
         pairs = SortedRows.of_pairs(events.user, events.item, user_count)
-        values = np.zeros((len(pairs.arrays.keys), LANES), np.float32)
+        values = zeros(len(pairs.arrays.keys), LANES)
         pairs.arrays = pairs.arrays._replace(values=values)
-        return cls(pairs, np.zeros((user_count, 3, LANES), np.float32))
+        return cls(pairs, zeros(user_count, 3, LANES))
+
+    @classmethod
+    def of(
+        cls, events: Events, user_count: int, visit: float, executor: Executor | None = None
+    ) -> Self:
+        memory = cls.with_room(events, user_count)
+        memory.learn(events, visit, executor)
+        return memory
 
     def grow(self, user_count: int) -> None:
         self.users = grown(self.users, user_count)
@@ -72,7 +81,8 @@ class Memory:
         meant = Occasions(np.empty(count, np.float32), *np.empty((2, count), np.int32))
 
         def learn(rows: Codes) -> None:
-            _learn(events, rows, visit, self.pairs.arrays, self.users, meant)
+            places = self.pairs.find(events.user, events.item, rows)
+            _learn(events, rows, places, visit, self.pairs.arrays.values, self.users, meant)
 
         if executor is None:
             learn(np.arange(count, dtype=np.int32))
@@ -111,21 +121,26 @@ class Memory:
 def user_half_lives(log: EventLog, horizon: int) -> Doubles:
     """The half-life of each user's taste in an ordered log, in ticks. NaN without a repeat."""
     scale = Scale.of(log, horizon)
-    events = scale.admit(log)
-    memory = Memory.with_room(events, len(log.users))
-    memory.learn(events, scale.visit)
+    memory = Memory.of(scale.admit(log), len(log.users), scale.visit)
     half_lives = memory.paces(per_user=True)[1].astype(float) * scale.unit
     return np.where(memory.users[:, HABITS, REPEATS] > 0, half_lives, np.nan)
 
 
 @lean_kernel
 def _learn(
-    events: Events, rows: Codes, visit: float, pairs: RowArrays, users: Floats, meant: Occasions
+    events: Events,
+    rows: Codes,
+    places: Longs,
+    visit: float,
+    values: Floats,
+    users: Floats,
+    meant: Occasions,
 ) -> None:
     per_unit, per_visit = load(PER_UNIT, 0, LANES), load(PER_VISIT, 0, LANES)
-    values = pairs.values
-    for row in rows:
-        user, time, liking = events.user[row], events.time[row], events.liking[row]
+    for at in range(len(rows)):
+        prefetch(values, places[min(at + 8, len(rows) - 1)] * LANES)
+        row, pair = np.uint32(rows[at]), places[at]
+        user, time, liking = np.uint32(events.user[row]), events.time[row], events.liking[row]
         earlier_at, pairs_at = (user * 3 + _EARLIER) * LANES, (user * 3 + ALL_PAIRS) * LANES
         wait = time - users[user, HABITS, VISIT_START]
         if users[user, HABITS, VISITS] == 0 or wait >= visit:
@@ -139,7 +154,6 @@ def _learn(
             wait = np.float32(0)
         visits, late = users[user, HABITS, VISITS], wait <= -visit
 
-        pair = seek(pairs, user, events.item[row])
         had, before = values[pair, TIMES] > 0, values[pair, EVER]
         first, last = (values[pair, FIRST], values[pair, LAST]) if had else (time, time)
         fresh = not had or (

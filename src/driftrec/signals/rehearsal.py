@@ -14,15 +14,17 @@ from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Codes, Floats, Longs
 from driftrec.kernels.executor import Executor
 from driftrec.signals import neighbours
+from driftrec.signals.candidates import LATEST_FOR_STREAMS
 from driftrec.signals.events import Moment, Scale
 from driftrec.signals.lanes import Slate
 from driftrec.signals.memory import HABITS, VISITS
 from driftrec.signals.state import Signals
-from driftrec.signals.streams import StreamsFit
+from driftrec.signals.streams import link
 from driftrec.signals.taste_fit import TasteFit, TasteOptions
 
 _USERS_AT_A_CUT, _STRANGERS_AT_A_CUT = 1000, 250
-_FIRST_SWEEPS = 3
+_SWEPT_AT_A_CUT = 1_200_000  # events. A smaller log can afford more sweeps, and needs them.
+_SWEEPS = (2, 5)
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,6 @@ class Rehearsal:
         scale, shape = Scale.of(log, horizon), (len(log.users), len(log.items))
         self._events = events = scale.admit(log)
         self._executor, self._per_user_rate, self._done = executor, per_user_rate, 0
-        self._sweeps = _FIRST_SWEEPS
-        self._streams: StreamsFit | None = None
         self._with_streams, self._shape = "streams" in used, shape
         self._fresh = np.zeros(len(log), bool)
         self.signals = Signals.with_room(scale, events, shape, "neighbours" in used)
@@ -113,17 +113,19 @@ class Rehearsal:
         signals.survey(moment, self._per_user_rate)
         if self._taste:
             self._taste.look_back(back, signals.half_lives)
-            for _ in range(self._sweeps):
-                self._taste.sweep()
-            signals.taste, self._sweeps = self._taste.taste(), 2
+            sweeps = int(np.clip(_SWEPT_AT_A_CUT // len(self._fresh), *_SWEEPS))
+            for _ in range(sweeps if signals.taste else sweeps * 3 // 2):
+                self._taste.sweep(steps=2)
+            signals.taste = self._taste.taste()
 
     def _link(self, users: Codes | None) -> None:
-        if self._with_streams:
-            events, queues = self._events, self.signals.user_queues.rows
-            wanted = None if users is None else neighbours.latest(users, queues.arrays).rows[:, :32]
-            fit = StreamsFit(
-                events.user[self._fresh], events.item[self._fresh], self._shape, self._executor
-            )
-            self.signals.links = fit.links(
-                int(self._fresh.sum()), None if wanted is None else wanted[wanted >= 0]
-            )
+        """Draw the links afresh: only those that these users' lists will read, or all."""
+        if not self._with_streams:
+            return
+        wanted, events, fresh = None, self._events, np.flatnonzero(self._fresh)
+        if users is not None:
+            latest = neighbours.latest(users, self.signals.user_queues.rows.arrays).rows
+            wanted = latest[:, :LATEST_FOR_STREAMS].clip(0).ravel()
+        self.signals.links = link(
+            events.user[fresh], events.item[fresh], self._shape, wanted, self._executor
+        )

@@ -8,6 +8,7 @@ import numpy as np
 from driftrec.kernels.arrays import Codes, Floats, State, grown
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.rows import Rows
+from driftrec.kernels.vectors import LANES, aligned
 from driftrec.signals import candidates, memory_features, neighbours, pace, streams, taste, trend
 from driftrec.signals.candidates import Request
 from driftrec.signals.events import Events, Moment, Scale
@@ -140,7 +141,9 @@ class Signals:
         slate = Slate(
             users, memory_features.traits(users, moment.time, memory.users), starts, items, places
         )
-        features = np.empty((len(items), len(NAMES)), np.float32)
+        features = aligned(np.empty(len(items) * len(NAMES) + LANES, np.float32)).reshape(
+            -1, len(NAMES)
+        )
         pairs = memory.pairs.arrays.values
         memory_features.describe(slate, moment.time, pairs, memory.users, self.half_lives, features)
         trend.describe(

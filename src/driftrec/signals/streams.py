@@ -10,6 +10,7 @@ from driftrec.kernels.executor import Executor, balanced_spans
 from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import inlined, kernel, lean_kernel
 from driftrec.kernels.rows import RowArrays, Rows
+from driftrec.kernels.tiles import prefetch
 from driftrec.signals.queues import LENGTH
 from driftrec.signals.trend import EVER
 from driftrec.signals.votes import strongest
@@ -21,37 +22,29 @@ _SHRINKAGE = 3
 _BLOCKS = 8
 
 
-class StreamsFit:
-    """The histories of a whole log, from which the links of any first part can be drawn."""
-
-    def __init__(
-        self, users: Codes, items: Codes, shape: tuple[int, int], executor: Executor
-    ) -> None:
-        """`users` and `items` are the log's occasions, in time order."""
-        self._users, self._items, self._executor = users, items, executor
-        sides = executor.map(lambda side: grouped(*side), zip((users, items), shape, strict=True))
-        (self._user_starts, by_user), (self._item_starts, self._by_item) = sides
-        self._stream = items[by_user]
-        self._places = np.empty_like(by_user)
-        self._places[by_user] = np.arange(len(by_user), dtype=np.int32)
-
-    def links(self, occasions: int, wanted: Codes | None = None) -> Rows:
-        """The links among the first so many occasions: those of the wanted items, or of all."""
-        user_starts, item_starts = self._user_starts[:-1], self._item_starts[:-1]
-        user_stops = user_starts + np.bincount(self._users[:occasions], minlength=len(user_starts))
-        counts = np.bincount(self._items[:occasions], minlength=len(item_starts))
-        room = np.minimum(2 * WINDOW * counts, LINKS)
-        if wanted is not None:
-            room *= np.bincount(wanted, minlength=len(room)) > 0
-        links = Rows.with_room(room, 1)
-        rarity = ((counts + _SHRINKAGE) ** -0.5).astype(np.float32)
-        occurrences = (item_starts, counts, self._by_item, self._users, self._places)
-        histories = (user_starts, user_stops, self._stream)
-        self._executor.map(
-            lambda items: _link(*items, *occurrences, *histories, rarity, links.arrays),
-            balanced_spans(offsets(np.where(room, counts.clip(max=_OCCURRENCES) + 10, 0)), _BLOCKS),
-        )
-        return links
+def link(
+    users: Codes, items: Codes, shape: tuple[int, int], wanted: Codes | None, executor: Executor
+) -> Rows:
+    """The links of the wanted items, or of all. `users` and `items` are occasions in time order."""
+    sides = executor.map(lambda side: grouped(*side), zip((users, items), shape, strict=True))
+    (_, by_user), (starts, by_item) = sides
+    # All histories end to end, with a window of a stand-in item around each.
+    places = np.empty(len(users), np.int64)
+    places[by_user] = np.arange(len(users))
+    places += WINDOW * (users.astype(np.int64) + 1)
+    stream = np.full(len(users) + WINDOW * (shape[0] + 1), shape[1], np.int32)
+    stream[places] = items
+    counts = np.diff(starts)
+    rarity = np.append((counts + _SHRINKAGE) ** -0.5, 0).astype(np.float32)
+    room = np.minimum(2 * WINDOW * counts, LINKS)
+    if wanted is not None:
+        room *= np.bincount(wanted, minlength=len(room)) > 0
+    links, places = Rows.with_room(room, 1), places[by_item]
+    executor.map(
+        lambda span: _link(*span, starts, places, stream, rarity, links.arrays),
+        balanced_spans(offsets(np.where(room, counts.clip(max=_OCCURRENCES) + 10, 0)), _BLOCKS),
+    )
+    return links
 
 
 def relink(links: Rows, users: Codes, queues: Rows, trend: Floats) -> None:
@@ -69,44 +62,40 @@ def relink(links: Rows, users: Codes, queues: Rows, trend: Floats) -> None:
 def _link(
     first: int,
     stop: int,
-    item_starts: Longs,
-    counts: Longs,
-    by_item: Codes,
-    users: Codes,
-    places: Codes,
-    user_starts: Longs,
-    user_stops: Longs,
+    starts: Longs,
+    places: Longs,
     stream: Codes,
     rarity: Floats,
     links: RowArrays,
 ) -> None:
-    sums = np.zeros(len(rarity), np.float32)
+    counts = np.zeros(len(rarity), np.uint16)
     touched = np.empty(_OCCURRENCES * (2 * WINDOW + 1) + 1, np.int32)
     strengths = np.empty(len(touched), np.float32)
     for item in range(first, stop):
-        start, room = links.start[item], links.room[item]
+        start, room, end = links.start[item], links.room[item], starts[item + 1]
         if room == 0:
             continue
-        count, sampled = np.uint64(0), min(counts[item], _OCCURRENCES)
-        for occasion in by_item[item_starts[item] + counts[item] - sampled :][:sampled]:
-            user, place = users[occasion], places[occasion]
-            low, high = (
-                max(place - WINDOW, user_starts[user]),
-                min(place + WINDOW + 1, user_stops[user]),
-            )
-            for other in range(np.uint64(low), np.uint64(high)):
-                key = np.uint32(stream[other])
+        count, sampled = np.uint64(0), min(end - starts[item], _OCCURRENCES)
+        for at in range(end - sampled, end):
+            coming = places[min(at + 4, len(places) - 1)]
+            prefetch(stream, coming - WINDOW)
+            prefetch(stream, coming + WINDOW)
+            low = np.uint64(places[at] - WINDOW)
+            for offset in range(np.uint64(2 * WINDOW + 1)):
+                key = np.uint32(stream[low + offset])
                 touched[count] = key
-                count += np.uint64(sums[key] == 0)
-                sums[key] += rarity[key]
-        sums[item] = 0
+                count += np.uint64(counts[key] == 0)
+                counts[key] += 1
+        counts[item] = 0
         for at in range(count):
-            strengths[at] = sums[np.uint32(touched[at])]
+            key = np.uint32(touched[at])
+            strengths[at] = counts[key] * rarity[key]
         links.size[item] = strongest(touched[:count], strengths, links.keys[start : start + room])
+        scale = rarity[item] * (end - starts[item]) / sampled
         for at in range(start, start + links.size[item]):
-            links.values[at, 0] = sums[links.keys[at]] * rarity[item] * counts[item] / sampled
+            links.values[at, 0] = counts[links.keys[at]] * rarity[links.keys[at]] * scale
         for at in range(count):
-            sums[np.uint32(touched[at])] = 0
+            counts[np.uint32(touched[at])] = 0
 
 
 @lean_kernel

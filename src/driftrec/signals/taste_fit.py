@@ -86,8 +86,8 @@ class TasteFit:
         decay /= np.sqrt((decay * self._mass).sum(axis=1, keepdims=True) / _USUAL_MASS + 0.7)
         self._decay = decay.astype(np.float32)
 
-    def sweep(self) -> None:
-        self._als.sweep(self._decay, self._seen)
+    def sweep(self, steps: int) -> None:
+        self._als.sweep(self._decay, self._seen, steps)
 
     def taste(self) -> Taste:
         """The factors as they stand."""

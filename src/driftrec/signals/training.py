@@ -16,8 +16,10 @@ from driftrec.signals.state import Signals
 _K = 10
 _IDEAL = np.cumsum(1 / np.log2(np.arange(_K) + 2))
 _ALL_KEPT = 20  # below this rank, a candidate is kept with a chance that falls as 1 / rank
-_FOCUS = 0.7
-_OLDER_CUT = 0.8
+_TAKEN = 20
+_FOCUS = 0.5
+_OLDER_CUT = 0.9
+_STRANGERS = 0.25  # they are few, and each takes much at once: lean more on the built-in weights
 _USERS_IN_A_BLOCK = 128
 REQUEST = Request(64, True, np.empty(0, np.int32))
 
@@ -34,11 +36,12 @@ def examples(
         )
         row, taken = _rows(slate), cut.taken(slate)
         ranks = _ranks(slate, features.scores(slate, described, prior, strangers))
-        chance = np.minimum(1, _ALL_KEPT * (1 + 3 * (taken > 0)) / (ranks + 1))
+        chance = np.minimum(1, _ALL_KEPT * (1 + _TAKEN * (taken > 0)) / (ranks + 1))
         kept = np.random.default_rng([seed, cut.back, users[0]]).random(len(row)) < chance
         kept &= np.bincount(row, kept * taken, len(users))[row] > 0
         # Each user counts as they would in mean nDCG.
         share = _OLDER_CUT ** (cut.back - 1) / _IDEAL[cut.totals(users).clip(max=_K) - 1]
+        share *= _STRANGERS if strangers else 1
         parts = []
         for kind in (STRANGER,) if strangers else (NEW, HAD):
             rows = np.flatnonzero(kept & ((slate.places >= 0) == (kind == HAD)))

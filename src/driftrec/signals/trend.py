@@ -9,7 +9,7 @@ from driftrec.kernels.arrays import Array, Codes, Floats, State, grown
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.powers import exp2, fading, log2
 from driftrec.kernels.topk import best_first
-from driftrec.kernels.vectors import LANES, load, splat, store
+from driftrec.kernels.vectors import LANES, load, splat, store, zeros
 from driftrec.signals.events import Events, Moment
 from driftrec.signals.lanes import AWAY, OLDEST, REGULARITY, SIZE, Slate, in_lanes
 from driftrec.signals.memory import Occasions
@@ -48,7 +48,7 @@ class Trend:
 
     @classmethod
     def empty(cls, item_count: int) -> Self:
-        return cls(np.zeros((item_count, LANES), np.float32), np.empty(0, np.int32), in_lanes({}))
+        return cls(zeros(item_count, LANES), np.empty(0, np.int32), in_lanes({}))
 
     def learn(self, events: Events, occasions: Occasions, item_count: int) -> None:
         self.items = grown(self.items, item_count)

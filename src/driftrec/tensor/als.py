@@ -12,18 +12,18 @@ proportion to the known cells and not to users × items.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from driftrec.kernels.arrays import Floats, Mask
-from driftrec.kernels.executor import Executor, balanced_spans
+from driftrec.kernels.arrays import Codes, Floats, Longs, Mask
+from driftrec.kernels.executor import Executor, balanced_spans, spans
 from driftrec.kernels.grouping import grouped
-from driftrec.kernels.vectors import LANES
+from driftrec.kernels.vectors import LANES, zeros
 from driftrec.tensor.als_rows import Side, row_solver
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.features import Indicators
 
 USER, COLUMN, PERIOD = range(3)
-_BLOCKS = 16
+_BLOCKS = 8
+_ROWS_IN_A_GRAM = 8192
 
 
 @dataclass(frozen=True)
@@ -42,23 +42,25 @@ class _Term:
         self.weight = weight
         confidence = (weight * cells.value).astype(np.float32)
         modes = (cells.user, cells.item, cells.period)
-        self.cells = np.column_stack([*modes, confidence.view(np.int32)])
-        self.rows = executor.map(lambda mode: grouped(modes[mode], cells.shape[mode]), range(3))
+        packed = np.column_stack([*modes, confidence.view(np.int32)])
+
+        def rows(mode: int) -> tuple[Longs, Codes]:
+            starts, order = grouped(modes[mode], cells.shape[mode])
+            return starts, packed if mode == USER else packed.take(order, axis=0)
+
+        self.rows = executor.map(rows, range(3))
         self.confidence = np.bincount(cells.period, confidence, cells.shape[PERIOD])
-        columns = np.zeros((cells.shape[COLUMN], users.shape[1]), np.float32)
-        self.factors = [users, columns, np.ones((cells.shape[PERIOD], users.shape[1]), np.float32)]
+        self.factors = [users, *(zeros(size, users.shape[1]) for size in cells.shape[COLUMN:])]
+        self.factors[PERIOD][:] = 1
 
     def side(self, mode: int, decay: Floats) -> Side:
         left, right = (other for other in range(3) if other != mode)
-        factors = self.factors
-        return Side(*self.rows[mode], self.cells, decay, factors[left], left, factors[right], right)
+        others = (self.factors[left], np.uint64(left), self.factors[right], np.uint64(right))
+        return Side(*self.rows[mode], decay, *others)
 
-    def gram(self, mode: int, periods: int) -> Floats:
-        """The weak zeros, as seen from one factor."""
-        factors = [*self.factors[:PERIOD], self.factors[PERIOD][:periods]]
-        left, right = (factor.T @ factor for other, factor in enumerate(factors) if other != mode)
-        gram: Floats = left * right * np.float32(self.weight / periods)
-        return gram
+    def zeros_gram(self, left: Floats, right: Floats, periods: int) -> Floats:
+        """The weak zeros as one factor sees them, from the Gram matrices of the other two."""
+        return left * right * np.float32(self.weight / periods)
 
 
 class CoupledALS:
@@ -78,7 +80,7 @@ class CoupledALS:
         self._periods = 0
         width = -(-rank // LANES) * LANES
         self._identity = np.eye(width, dtype=np.float32)
-        self._users = np.zeros((x.shape[USER], width), np.float32)
+        self._users = zeros(x.shape[USER], width)
         noise = np.random.default_rng(seed).standard_normal((x.shape[USER], rank), np.float32)
         self._users[:, :rank] = noise / rank**0.5
         self._terms = [_Term(x, self._users, 1.0, executor)]
@@ -95,27 +97,39 @@ class CoupledALS:
         _, items, periods = self._terms[0].factors
         return (items * periods[self._periods - 1])[:, : self._rank]
 
-    def sweep(self, decay: Floats, periods: int, steps: int = 2) -> None:
-        """Improve every factor once, on the first `periods` periods. `decay` is zero after them."""
+    def sweep(self, decay: Floats, periods: int, steps: int) -> None:
+        """Improve each row by `steps` of conjugate gradients, on the first `periods` periods.
+
+        `decay` is users × periods, and zero for the periods after those.
+        """
+        self._steps = steps
         ridge = self._identity * np.float32(self._penalties.ridge)
+        user_gram, gram, sides, column_grams = self._gram(self._users), ridge, [], []
         for term in self._terms:
-            times = term.factors[PERIOD]
+            _, columns, times = term.factors
             if self._periods:
                 times[self._periods : periods] = times[self._periods - 1]
-            gram = term.gram(COLUMN, periods) + ridge
-            self._solve([term.side(COLUMN, decay)], term.factors[COLUMN], [gram], steps)
-        gram = sum((term.gram(USER, periods) for term in self._terms), ridge)
-        grams, known, pull = self._attribute_term()
-        sides = [term.side(USER, decay) for term in self._terms]
-        self._solve(sides, self._users, [gram, *grams], steps, pull, known)
-        for term in self._terms:
+            time_gram = self._gram(times[:periods])
+            weak = term.zeros_gram(user_gram, time_gram, periods)
+            self._solve([term.side(COLUMN, decay)], columns, [weak + ridge])
+            column_grams.append(self._gram(columns))
+            gram = gram + term.zeros_gram(column_grams[-1], time_gram, periods)
+            sides.append(term.side(USER, decay))
+        grams, known, pull = self._attribute_term(user_gram)
+        self._solve(sides, self._users, [gram, *grams], pull, known)
+        user_gram = self._gram(self._users)
+        for term, column_gram in zip(self._terms, column_grams, strict=True):
             times = term.factors[PERIOD][:periods]
             hold = np.float32(self._penalties.steadiness * term.confidence[:periods].mean() + 1e-3)
-            gram = term.gram(PERIOD, periods) + hold * self._identity
-            self._solve([term.side(PERIOD, decay)], times, [gram], steps, np.full_like(times, hold))
+            gram = term.zeros_gram(user_gram, column_gram, periods) + hold * self._identity
+            self._solve([term.side(PERIOD, decay)], times, [gram], np.full_like(times, hold))
         self._periods = periods
 
-    def _attribute_term(self) -> tuple[list[Floats], Mask | None, Floats | None]:
+    def _gram(self, factors: Floats) -> Floats:
+        blocks = (factors[first:stop] for first, stop in spans(len(factors), _ROWS_IN_A_GRAM))
+        return sum(self._executor.map(lambda rows: rows.T @ rows, blocks), 0 * self._identity)
+
+    def _attribute_term(self, user_gram: Floats) -> tuple[list[Floats], Mask | None, Floats | None]:
         """Solve V. Returns Y's part of the users' problem: Gram matrices, whose they are, pulls."""
         if self._y is None:
             return [], None, None
@@ -123,16 +137,21 @@ class CoupledALS:
         weight, users = self._penalties.attributes, self._users
         sums = matrix.T @ users
         shares = matrix.sum(axis=0) / known.sum(axis=0).clip(1)[attribute]
-        loadings = np.empty_like(sums)
+        loadings, weights = np.empty_like(sums), known.astype(np.float32)
+        totals = weights.T @ users
         grams, means = [], []
         for column in range(known.shape[1]):
-            described, own = users[known[:, column]], attribute == column
-            centred = sums[own] - np.outer(shares[own], described.sum(axis=0))
-            gram = described.T @ described + self._penalties.ridge / weight * self._identity
+            own = attribute == column  # a row's gaps are taken out of the sums over all users
+            centred = sums[own] - np.outer(shares[own], totals[column])
+            gram = (
+                user_gram
+                - self._gram(users[~known[:, column]])
+                + self._penalties.ridge / weight * self._identity
+            )
             loadings[own] = np.linalg.solve(gram, centred.T).T
             grams.append(weight * loadings[own].T @ loadings[own])
             means.append(shares[own] @ loadings[own])
-        pull = weight * (matrix @ loadings - csr_array(known) @ np.array(means))
+        pull = weight * (matrix @ loadings - weights @ np.array(means, np.float32))
         return grams, known, pull.astype(np.float32)
 
     def _solve(
@@ -140,7 +159,6 @@ class CoupledALS:
         sides: list[Side],
         factors: Floats,
         grams: list[Floats],
-        steps: int,
         pull: Floats | None = None,
         applies: Mask | None = None,
     ) -> None:
@@ -152,6 +170,6 @@ class CoupledALS:
         solve = row_solver(factors.shape[1])
         costs = sides[0].starts[: len(factors) + 1] + 8 * np.arange(len(factors) + 1)
         self._executor.map(
-            lambda rows: solve(*rows, both, stacked, applies, pull, steps, factors),
+            lambda rows: solve(*rows, both, stacked, applies, pull, self._steps, factors),
             balanced_spans(costs, _BLOCKS),
         )

@@ -13,7 +13,8 @@ import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats, Longs, Mask
 from driftrec.kernels.jit import kernel
-from driftrec.kernels.vectors import load, splat, store, total
+from driftrec.kernels.tiles import prefetch
+from driftrec.kernels.vectors import LANES, aligned, load, splat, store, total
 
 MOST_CELLS = 8192
 """A longer row is solved from an even sample of this many cells, which stays in the cache."""
@@ -23,16 +24,15 @@ class Side(NamedTuple):
     """A tensor's known cells, as seen from one of its three factors."""
 
     starts: Longs
-    order: Codes
-    """Row r has the cells `order[starts[r] : starts[r + 1]]`."""
     cells: Codes
-    """A row for each cell: its user, its column, its period, and the bits of its float32 weight."""
+    """Row r's are `cells[starts[r] : starts[r + 1]]`. A cell is its user, its column, its period
+    and the bits of its float32 weight."""
     decay: Floats
     """Users × periods: a factor on the weights. Zero hides a cell."""
     left: Floats
-    left_mode: int
+    left_mode: np.uint64
     right: Floats
-    right_mode: int
+    right_mode: np.uint64
 
 
 @cache
@@ -51,9 +51,12 @@ def row_solver(width: int) -> Callable[..., None]:
         factors: Floats,
     ) -> None:
         """G is `grams[0]` plus each `grams[1 + j]` for which `applies[row, j]` is true."""
-        products = np.empty((2 * MOST_CELLS, width), np.float32)
+        products = aligned(np.empty(2 * MOST_CELLS * width + LANES, np.float32))
         weights = np.empty(2 * MOST_CELLS, np.float32)
-        gram, lanes = grams[0].copy(), np.empty(width, np.float32)
+        gram, lanes = (
+            aligned(np.empty(width * width + LANES, np.float32)),
+            np.empty(width, np.float32),
+        )
         zero = splat(0, width)
         for row in range(first, stop):
             x = load(factors, row * width, width)
@@ -63,20 +66,30 @@ def row_solver(width: int) -> Callable[..., None]:
                 if row + 1 >= len(side.starts):
                     continue
                 cells, decay, left, right = side.cells, side.decay, side.left, side.right
-                order, values = side.order, side.cells.view(np.float32)
+                values, left_mode, right_mode = (
+                    cells.view(np.float32),
+                    side.left_mode,
+                    side.right_mode,
+                )
                 stride = (side.starts[row + 1] - side.starts[row]) // MOST_CELLS + 1
                 for position in range(side.starts[row], side.starts[row + 1], stride):
-                    cell = order[position]
-                    weight = values[cell, 3] * decay[cells[cell, 0], cells[cell, 2]]
+                    coming = cells[np.uint64(min(position + 6 * stride, len(cells) - 1)), left_mode]
+                    for lane in range(0, width, LANES):
+                        prefetch(left, coming * width + lane)
+                    cell = np.uint64(position)
+                    weight = (
+                        values[cell, 3]
+                        * decay[np.uint32(cells[cell, 0]), np.uint32(cells[cell, 2])]
+                    )
                     if weight > 0:
-                        k = load(left, cells[cell, side.left_mode] * width, width)
-                        k *= load(right, cells[cell, side.right_mode] * width, width)
+                        k = load(left, cells[cell, left_mode] * width, width)
+                        k *= load(right, cells[cell, right_mode] * width, width)
                         weight *= np.float32(stride)
                         residual += k * splat(weight - weight * total(k * x), width)
                         store(products, count * width, k)
                         weights[count] = weight
                         count += 1
-            if applies.shape[1]:
+            if row == first or applies.shape[1]:
                 for at in range(0, width * width, width):
                     summed = load(grams, at, width)
                     for extra in range(applies.shape[1]):
@@ -97,10 +110,13 @@ def row_solver(width: int) -> Callable[..., None]:
                     residual -= image
                     direction, size = residual, total(residual * residual)
                     continue
-                for cell in range(count):
-                    k = load(products, cell * width, width)
-                    image += k * splat(weights[cell] * total(k * direction), width)
                 curvature = total(direction * image)
+                for at in range(count):
+                    k = load(products, at * width, width)
+                    along = total(k * direction)
+                    curvature += weights[np.uint64(at)] * along * along
+                    if step < steps - 1:  # the last step needs no new residual
+                        image += k * splat(weights[np.uint64(at)] * along, width)
                 if size < 1e-20 or not curvature > 0:
                     break
                 length = splat(size / curvature, width)
