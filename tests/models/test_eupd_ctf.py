@@ -136,3 +136,11 @@ def test_an_exact_fit_that_is_too_large_names_the_setting_that_makes_it_fit(monk
         EUPDCTF(rank=2).fit(crowd)
     model = EUPDCTF(rank=2, neighbours=5, iterations=2).fit(crowd)
     assert model.describe()["cells of Z"] == 4000 * 5
+
+
+def test_attributes_that_are_all_free_text_leave_y_out():
+    names = [f"person {n}" for n in range(30)]
+    people = pl.DataFrame({"user": ["ann", *map(str, range(29))], "name": names})
+    model = EUPDCTF(rank=2, iterations=2).fit(EVENTS, users=people)
+    assert model.describe()["attribute columns"] == 0
+    assert scores(model, 7).tolist() == scores(model, "nobody").tolist()

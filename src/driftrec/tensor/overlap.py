@@ -13,11 +13,12 @@ from driftrec.kernels.arrays import Array, Codes, Floats, Longs
 from driftrec.kernels.jit import inlined, kernel, typed_int
 from driftrec.kernels.tiles import WIDE
 from driftrec.kernels.topk import offer
-from driftrec.kernels.vectors import load, store
+from driftrec.kernels.vectors import load, splat, store
 from driftrec.tensor.dense import STRIP
 
 _DOT, _OWN, _THEIRS, _SHARED = range(4)
 _TIE_STEPS = np.float32(1e5)  # similarities within a step differ by rounding alone
+_MOST_SHARED = 2.0**24
 
 
 class Incidence(NamedTuple):
@@ -75,39 +76,47 @@ def fill_band(
 
 @kernel
 def list_partners(
-    had: Incidence, omega: float, rows: Longs, sizes: Longs, partners: Codes, values: Floats
+    had: Incidence,
+    omega: float,
+    capped: bool,
+    rows: Longs,
+    sizes: Longs,
+    partners: Codes,
+    values: Floats,
 ) -> None:
-    """List each user's nearest partners, `sizes` at most, and set `sizes` to their number."""
-    user_count = len(had.user_starts) - 1
-    sums, met = np.zeros(4 * user_count, np.float32), np.empty(user_count + 1, np.int32)
+    """List each user's partners, and set `sizes` to their number.
+
+    If `capped`, only the nearest `sizes` are listed. Otherwise `sizes` must leave room for all.
+    """
+    user_count, done = len(had.user_starts) - 1, 0
+    sums, found = np.zeros(4 * user_count, np.float32), np.empty(user_count, np.float32)
     nearness: Array = np.empty(user_count, np.float64)
-    done = 0
     for place in range(len(rows)):
-        row, count = rows[place], 0
-        sums[4 * row + _SHARED] = 1  # so that nobody meets themselves
+        row, kept = rows[place], partners[done : done + sizes[place]]
         for cell in range(had.user_starts[row], had.user_starts[row + 1]):
             item, own = had.items[cell], load(had.own, 4 * cell, 4)
             for entry in range(had.item_starts[item], had.item_starts[item + 1]):
-                met[count] = user = had.users[entry]
-                count += sums[4 * user + _SHARED] == 0
-                _meet(sums, user, own * load(had.theirs, 4 * entry, 4))
-        kept = partners[done : done + min(count, sizes[place])]
-        size = typed_int(0)
-        for user in met[:count]:
-            if count == len(kept):
-                kept[size] = user
-                size += 1
-            else:
-                step = np.rint(_similarity(sums, 4 * user, omega) * _TIE_STEPS)
-                score = np.float64(step) * 2**24 + sums[4 * user + _SHARED]
-                if size < len(kept) or score >= nearness[0]:
-                    size = offer(kept, nearness, size, user, score)
+                _meet(sums, had.users[np.uint64(entry)], own * load(had.theirs, 4 * entry, 4))
+        sums[4 * row + _SHARED] = 0
+        # The same walk again takes each partner once, because it clears their sums as it goes.
+        size, fewest = typed_int(0), 1.0
+        for item in had.items[had.user_starts[row] : had.user_starts[row + 1]]:
+            for user in had.users[had.item_starts[item] : had.item_starts[item + 1]]:
+                shared = sums[np.uint64(4 * user + _SHARED)]
+                if shared >= fewest:
+                    found[user] = _similarity(sums, 4 * user, omega)
+                    score = np.float64(np.rint(found[user] * _TIE_STEPS)) * _MOST_SHARED + shared
+                    if not capped:
+                        kept[size] = user
+                        size += 1
+                    # Ties are common, and a call to `offer` costs more than this whole loop body.
+                    elif size < len(kept) or (score, kept[0]) > (nearness[0], user):
+                        size = offer(kept, nearness, size, user, score)
+                        if size == len(kept):  # with fewer items, not even a cosine of 1 will do
+                            fewest = max((nearness[0] / _MOST_SHARED - 2) / _TIE_STEPS * omega, 1)
+                store(sums, 4 * user, splat(0, 4))
         for at in range(size):
-            values[done + at] = _similarity(sums, 4 * kept[at], omega)
-        met[count] = row
-        for user in met[: count + 1]:
-            for lane in range(4):
-                sums[4 * user + lane] = 0
+            values[done + at] = found[kept[at]]
         sizes[place] = size
         done += size
 

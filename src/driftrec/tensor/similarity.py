@@ -138,7 +138,7 @@ class _Period:
             return 0.0
         places = ((np.arange(_SAMPLE) + 0.5) * self.bounds.sum() / _SAMPLE).astype(np.int64)
         rows = np.searchsorted(np.cumsum(self.bounds), places, side="right")
-        sizes = self._partners(rows, self.bounds, 1.0)[0]
+        sizes = self._partners(rows, 1.0, None)[0]
         return float(self.bounds.sum() * np.mean(sizes / self.bounds[rows]))
 
     def fills(self, bands: list[Band], omega: float) -> Iterator[partial[int]]:
@@ -149,11 +149,10 @@ class _Period:
 
     def listings(self, omega: float, neighbours: int | None) -> Iterator[partial[Fibres]]:
         """Jobs that each list the cells of some users who have any."""
-        limits = self.bounds if neighbours is None else np.minimum(self.bounds, neighbours)
-        sociable = np.flatnonzero(limits)
+        sociable = np.flatnonzero(self.bounds)
 
         def job(rows: Longs) -> Fibres:
-            sizes, partners, values = self._partners(rows, limits, omega)
+            sizes, partners, values = self._partners(rows, omega, neighbours)
             period = np.full(len(rows), self.number, np.int32)
             return Fibres(self.users[rows], period, sizes, self.users[partners], values)
 
@@ -162,10 +161,10 @@ class _Period:
         for first, stop in balanced_spans(work, work[-1] // enough + 1):
             yield partial(job, sociable[first:stop])
 
-    def _partners(self, rows: Longs, limits: Longs, omega: float) -> tuple[Array, ...]:
-        sizes = limits[rows]
+    def _partners(self, rows: Longs, omega: float, neighbours: int | None) -> tuple[Array, ...]:
+        sizes = np.minimum(self.bounds[rows], neighbours or len(self.users))
         partners, values = np.empty(sizes.sum(), np.int32), np.empty(sizes.sum(), np.float32)
-        list_partners(self.incidence, float(omega), rows, sizes, partners, values)
+        list_partners(self.incidence, float(omega), bool(neighbours), rows, sizes, partners, values)
         return sizes, partners[: sizes.sum()], values[: sizes.sum()].copy()
 
 
