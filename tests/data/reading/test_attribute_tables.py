@@ -18,7 +18,7 @@ def users(table):
 
 @pytest.mark.parametrize("name", ["who", "WHO", "user", "CustomerID", "id", "user_id:token"])
 def test_the_id_column_is_found_by_the_logs_name_or_a_usual_one(name):
-    found = users(f"Our customers\n\nage,{name}\n30,17850.0\n,\n41,99.0\n")
+    found = users(f"Our customers\n\nage,{name}\n30,17850.0\n,\n41,99.0\n71,Total\n")
     assert found.table.rows() == [("17850", 30.0), ("99", 41.0)]
 
 

@@ -131,6 +131,8 @@ def test_ids_in_frames():
 
     assert users(pd.Series([17850.0, np.nan])) == ["17850"]
     assert users([2**53 + 1, 2**70]) == [str(2**53 + 1), str(2**70)]
+    assert users(["a", np.nan]) == users(["a", pd.NA]) == ["a"]
+    assert users([7, np.nan]) == ["7"]
     assert users([7.0, "A"]) == ["7", "A"]
     for inexact in ([1.0, 2.0**53], np.float32([1, 2**24]), [1.0, np.inf]):
         with pytest.raises(InputError, match=r"row 2.*float"):
@@ -180,13 +182,13 @@ def test_a_row_of_totals_is_told_from_an_id_called_total():
         (["0.5", "1.125"], [0.5, 1.125]),
     ],
 )
-def test_numbers_as_people_write_them(cells, numbers):
+def test_numbers_as_people_write_them(cells, numbers, either_length):
     assert read(with_column("count", *cells, separator=";")).count.tolist() == numbers
 
 
 @pytest.mark.parametrize("role", ["rating", "count"])
-@pytest.mark.parametrize("cell", ["NaN", "inf", "n/a", "about 4", '"1,200"'])
-def test_an_unreadable_number_is_refused_with_its_row_column_and_text(role, cell):
+@pytest.mark.parametrize("cell", ["NaN", "inf", "n/a", "about 4", '"1,200"', "1.200"])
+def test_an_unreadable_number_is_refused_with_its_row_column_and_text(role, cell, either_length):
     with pytest.raises(InputError, match=f"(?i)row 302, column '{role}': '{cell.strip(chr(34))}'"):
         read(with_column(role, *["4"] * 300, cell))
 

@@ -12,6 +12,7 @@ from datetime import date, datetime, time
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import xlsxwriter
 
@@ -23,6 +24,7 @@ CLEAN = text()
 LINES = CLEAN.splitlines(keepends=True)
 RECORDS = [dict(zip(HEADER, (u, i, t.isoformat(), r), strict=True)) for u, i, t, r in ROWS]
 FRAME = pl.DataFrame(ROWS, HEADER, orient="row")
+OFFSET = FRAME.to_pandas().assign(time=lambda frame: frame["time"].dt.tz_convert("+05:30"))
 
 
 def zipped(**members):
@@ -102,6 +104,7 @@ SAVED = {
     "zip": zipped(**{"export/log.csv": CLEAN, "__MACOSX/._log.csv": "", "README.txt": "Hello"}),
     "tar": tarred("log.csv", CLEAN.encode()),
     "parquet": parquet(FRAME),
+    "parquet of pandas": OFFSET.to_parquet(),
     "json": json.dumps(RECORDS, indent=1),
     "json envelope": json.dumps({"total": 4, "events": RECORDS}),
     "json columns": json.dumps({name: [r[name] for r in RECORDS] for name in HEADER}),
@@ -120,6 +123,8 @@ FRAMES = {
     "categories": FRAME.cast({"user": pl.Categorical, "item": pl.Categorical}),
     "other zone": FRAME.with_columns(pl.col("time").dt.convert_time_zone("Asia/Tokyo")),
     "arrow": FRAME.to_arrow(),
+    "arrow with an offset": pa.table(OFFSET),
+    "pandas with an offset": OFFSET,
     "pandas": FRAME.to_pandas(),
     "pandas objects": FRAME.to_pandas().astype(object),
     "pandas index": FRAME.to_pandas().set_index("time"),
@@ -132,7 +137,7 @@ FRAMES = {
 
 
 @pytest.mark.parametrize("way", SAVED)
-def test_a_file_reads_the_same_however_it_was_saved(way, tmp_path):
+def test_a_file_reads_the_same_however_it_was_saved(way, tmp_path, either_length):
     path = tmp_path / "[my] log *.data"
     path.write_bytes(stream(SAVED[way]).getvalue())
     assert rows(read_events(path)) == ROWS
@@ -155,7 +160,7 @@ def test_other_bytes_far_down_a_file_are_noticed():
         read((LINES[0] + LINES[2] * 40_000 + LINES[1]).encode("cp1252"))
 
 
-def test_a_row_with_too_many_cells_is_an_error_even_in_an_unused_column():
+def test_a_row_with_too_many_cells_is_an_error_even_in_an_unused_column(either_length):
     content = "user,note,item,time,end\n" + "a,x,1,2,y\n" * 300 + "b,5,6,7,8,y\n"
     with pytest.raises(InputError, match="row 302: there are 6 cells for 5 columns"):
         read(content)

@@ -12,6 +12,8 @@ from driftrec.data.reading import read_events, read_more, read_pairs
 from driftrec.errors import InputError
 from tests.data.reading.samples import ROWS, cells, read, rows, stream, text
 
+pytestmark = pytest.mark.usefixtures("either_length")
+
 INDIA = timezone(timedelta(hours=5, minutes=30))
 PATTERNS = [
     "%Y-%m-%dT%H:%M:%SZ",
@@ -157,6 +159,12 @@ def test_a_time_may_be_spread_over_columns():
     assert moments(read("user,item,d,h\na,x,2024-01-31,09:30", time_col="d+h")) == [
         "2024-01-31 09:30"
     ]
+
+
+@pytest.mark.parametrize("time_format", ["iso", "month-first", "unix-s", "%Y-%m-%d"])
+def test_a_given_format_is_held_to(time_format):
+    with pytest.raises(InputError, match="row 2, column 'time'"):
+        read_events(log_of("31/01/2024"), time_format=time_format)
 
 
 @pytest.mark.parametrize("options", [{"time_format": "soon"}, {"encoding": "hex"}])

@@ -10,7 +10,7 @@ from driftrec.data.reading.columns import find_column
 from driftrec.data.reading.id_columns import SHEET_ERROR, IdColumn
 from driftrec.data.reading.names import SURE, best_fitting, fit, is_code, key
 from driftrec.data.reading.number_columns import parse_numbers
-from driftrec.data.reading.set_aside import SetAside
+from driftrec.data.reading.set_aside import SetAside, add_last_lines
 from driftrec.data.reading.table import Column, Table, listed, quoted, stripped
 from driftrec.errors import InputError
 from driftrec.progress import notice
@@ -30,6 +30,7 @@ def table_attributes(table: Table, side: str, settings: ReaderSettings) -> Attri
     ids = IdColumn.of(Column(frame.get_column(id_name), table))
     aside = SetAside(len(frame))
     aside.add(None, ids.missing())
+    add_last_lines(aside, ids.column.cells)
     known, codes = ids.finish(aside.kept, side in settings.decimal_ids)
 
     columns = {ID: known.decode(codes)}

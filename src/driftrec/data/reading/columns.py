@@ -120,7 +120,7 @@ def _one_time(table: Table, fitting: list[str]) -> list[str] | None:
 def _by_content(table: Table, chosen: Chosen, needed: tuple[str, ...]) -> Chosen:
     """Without a header: one column of dates or Unix times, a user, an item, and maybe a rating."""
     frame = table.load(table.head.columns)
-    table.head, table.rest = frame, None
+    table.head, table.rest, table.parse = frame, None, None
     taken = [name for columns in chosen.values() for name in columns]
     free = [c.name for c in frame if c.name not in taken and c.null_count() < len(c)]
     chosen = dict(chosen)

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,7 +15,7 @@ import polars as pl
 
 from driftrec.data.reading.files import Document
 from driftrec.data.reading.header import Header, Wanted, find_header
-from driftrec.data.reading.table import HEAD_ROWS, Hints, Table, quoted
+from driftrec.data.reading.table import HEAD_ROWS, Guess, Table, quoted
 from driftrec.errors import InputError, TooLargeError
 from driftrec.kernels.memory import require_memory
 
@@ -23,6 +23,7 @@ _COLONS = "\x1f"  # stands in for "::", because both parsers want one character
 _SEPARATORS = ("\t", _COLONS, ";", "|", ",", " ")
 _BATCH_CELLS = 500_000
 _CELL_BYTES = 16
+_WORTH_A_GUESS = 1_000_000
 
 
 def as_utf8(document: Document, wanted: Wanted) -> Document:
@@ -64,6 +65,7 @@ def open_delimited(document: Document, wanted: Wanted) -> Table:
     head = _frame(layout.rows[header.start :], header.names, header.names)
     table = Table(document.name, head, body.load, header.headed, header.start + 1)
     table.decimal_comma = layout.separator == ";"
+    table.parse = body.parse if document.size > _WORTH_A_GUESS else None
     return table
 
 
@@ -113,13 +115,16 @@ class _Body:
     document: Document
     layout: _Layout
 
-    def load(self, names: Sequence[str], hints: Hints) -> pl.DataFrame:
-        self._check_size(len(names))
+    def load(self, names: Sequence[str]) -> pl.DataFrame:
+        frame = self.parse(dict.fromkeys(names, pl.String()))
+        return self._by_csv(names) if frame is None else frame
+
+    def parse(self, guesses: Mapping[str, Guess]) -> pl.DataFrame | None:
+        self._check_size(len(guesses))
         if self.layout.regular:
-            for attempt in (hints, {}) if hints else (hints,):
-                with suppress(pl.exceptions.PolarsError, OSError):
-                    return self._by_polars(names, attempt)
-        return self._by_csv(names)
+            with suppress(pl.exceptions.PolarsError, OSError, ValueError):
+                return self._by_polars(guesses)
+        return None
 
     @cached_property
     def _quote(self) -> str | None:
@@ -148,14 +153,9 @@ class _Body:
         remedy = "Split it, or keep only the rows that you need."
         require_memory(2 * _CELL_BYTES * cells, f"Reading {self.document.name}", remedy)
 
-    def _by_polars(self, names: Sequence[str], hints: Hints) -> pl.DataFrame:
-        types = {name: hint for name, hint in hints.items() if not isinstance(hint, str)}
-        columns = [
-            pl.col(name)
-            if not isinstance(pattern := hints.get(name), str)
-            else pl.col(name).str.to_datetime(pattern, time_unit="us", cache=False)
-            for name in names
-        ]
+    def _by_polars(self, guesses: Mapping[str, Guess]) -> pl.DataFrame:
+        types = {name: guess for name, guess in guesses.items() if isinstance(guess, pl.DataType)}
+        columns = [name if name in types else guess for name, guess in guesses.items()]
         with self.document.open() as file:
             rows = pl.scan_csv(
                 file,

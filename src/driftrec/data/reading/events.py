@@ -13,7 +13,7 @@ from driftrec.data.reading.id_columns import LONG_COLUMN, IdColumn
 from driftrec.data.reading.names import NEEDED, ROLES, SIDES
 from driftrec.data.reading.number_columns import as_numbers
 from driftrec.data.reading.set_aside import SetAside, add_sheet_rows
-from driftrec.data.reading.table import Column, Table
+from driftrec.data.reading.table import Column, Table, filled
 from driftrec.data.reading.times import read_times
 from driftrec.kernels.arrays import Doubles
 from driftrec.kernels.executor import Threads
@@ -72,4 +72,6 @@ def _amounts(aside: SetAside, column: Column | None) -> Doubles | None:
     if column is None:
         return None
     numbers = as_numbers(aside.blanked(column))
-    return None if numbers.null_count() == len(numbers) > 0 else numbers.to_numpy(writable=True)
+    if numbers.null_count() == len(numbers) > 0:
+        return None
+    return filled(numbers.fill_null(np.nan) if numbers.null_count() else numbers, np.float64)

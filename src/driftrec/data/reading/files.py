@@ -53,6 +53,11 @@ class Document:
         with self.open() as file:
             return file.read(_HEAD_BYTES)
 
+    @property
+    def place(self) -> Path | bytes:
+        """The file as Polars takes it. An absolute path cannot be mistaken for a URL."""
+        return self.content.absolute() if isinstance(self.content, Path) else self.data
+
     def open(self) -> IO[bytes]:
         return self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.data)
 
@@ -80,22 +85,41 @@ def find_document(
     return _unpacked(document, main)
 
 
-def read_within(stream: IO[Any] | gzip.GzipFile, name: str, packed: int | None = None) -> bytes:
-    """All of a stream, unless it outgrows the limits. `packed` is the size that it came from."""
-    limit = min(_MOST_HELD, available_bytes() // 3)
-    beyond = f"holds more than {limit / 1e9:.1f} GB, the limit for a pipe or a packed file here"
-    if packed is not None and (most := max(_ALWAYS_UNPACKED, _MOST_EXPANSION * packed)) < limit:
-        limit, beyond = most, f"unpacks to more than the limit of {_MOST_EXPANSION} times its size"
+def check_unpacked(name: str, size: int, packed: int | None) -> None:
+    """Refuse to hold too much in memory. `packed` is the size that the bytes were unpacked from."""
+    if packed is not None and size > max(_ALWAYS_UNPACKED, _MOST_EXPANSION * packed):
+        raise TooLargeError(
+            f"{name} unpacks to more than the limit of {_MOST_EXPANSION} times its size. "
+            "Give it as a plain file."
+        )
+    if size > _BLOCK and size > (limit := min(_MOST_HELD, available_bytes() // 2)):
+        raise TooLargeError(
+            f"{name} holds more than {limit / 1e9:.1f} GB, the limit here for a pipe or a packed "
+            "file. Give it as a plain file."
+        )
+
+
+def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, whole: Document) -> bytes:
+    name = f"{whole.name}/{member.filename}"
+    if member.flag_bits & 1:
+        raise InputError(f"{name} needs a password. Unpack it first.")
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{name} is packed by an unusual method. Unpack it first.")
+    check_unpacked(name, member.file_size, whole.size)
+    with archive.open(member) as stream:
+        return _read_all(stream, name, whole.size)
+
+
+def _read_all(stream: IO[Any] | gzip.GzipFile, name: str, packed: int | None = None) -> bytes:
     held = io.BytesIO()
     while block := stream.read(_BLOCK):
         held.write(block.encode() if isinstance(block, str) else block)
-        if held.tell() > limit:
-            raise TooLargeError(f"{name} {beyond}. Give it as a plain file.")
+        check_unpacked(name, held.tell(), packed)
     return held.getvalue()
 
 
 def _from_stream(name: str, stream: Any) -> Document:
-    data = read_within(stream, name)
+    data = _read_all(stream, name)
     return Document(name, lambda: data)
 
 
@@ -117,7 +141,7 @@ def _folder(path: Path) -> dict[str, Document]:
 def _unpacked(document: Document, main: Callable[[str], bool]) -> Document:
     if document.head.startswith(b"\x1f\x8b"):
         with document.open() as file:
-            data = read_within(gzip.GzipFile(fileobj=file), document.name, document.size)
+            data = _read_all(gzip.GzipFile(fileobj=file), document.name, document.size)
         document = document.holding(data)
     readers: dict[str, Callable[[], bytes]]
     if document.head.startswith(b"PK\x03\x04"):
@@ -143,16 +167,6 @@ def _unpacked(document: Document, main: Callable[[str], bool]) -> Document:
         beside = partial(_member_beside, members, name)
         members[name] = Document(f"{document.name}/{name}", reader, beside)
     return _one_of(document.name, members, document.part, main)
-
-
-def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, whole: Document) -> bytes:
-    name = f"{whole.name}/{member.filename}"
-    if member.flag_bits & 1:
-        raise InputError(f"{name} needs a password. Unpack it first.")
-    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise InputError(f"{name} is packed by an unusual method. Unpack it first.")
-    with archive.open(member) as stream:
-        return read_within(stream, name, whole.size)
 
 
 def _read_tar(tape: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:

@@ -30,7 +30,7 @@ def open_frame(source: Any, name: str = "The table") -> Table:
     elif (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):
         frame = _from_pandas(source, name)
     elif hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
-        frame = pl.DataFrame(source)
+        frame = _from_arrow(source)
     elif isinstance(source, Mapping):
         frame = _from_columns(source, name)
     elif isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
@@ -40,6 +40,8 @@ def open_frame(source: Any, name: str = "The table") -> Table:
             f"Cannot read a table from this {type(source).__name__}. Give a path, a pandas, Polars "
             "or Arrow frame, a dict of columns or a list of dicts."
         )
+    if not frame.width:
+        raise InputError(f"{name} is empty.")
     check_width(name, frame.width)
     if any(isinstance(dtype, pl.Struct | pl.Object) for dtype in frame.dtypes):
         frame = pl.DataFrame([flat for column in frame for flat in _flattened(column)])
@@ -71,6 +73,20 @@ def open_json(document: Document) -> Table:
     return open_frame(content, name)
 
 
+def _from_arrow(source: Any) -> pl.DataFrame:
+    """Polars knows no zone such as +05:30. Arrow stores times in UTC, so the zone can just go."""
+    import pyarrow as pa
+
+    table = source if isinstance(source, pa.Table) else pa.table(source)  # which imports pandas
+    fields = [
+        f.with_type(pa.timestamp(f.type.unit)) if getattr(f.type, "tz", None) else f
+        for f in table.schema
+    ]
+    return pl.DataFrame(
+        table.cast(pa.schema(fields)).rename_columns(distinct_names(table.schema.names))
+    )
+
+
 def _record(name: str, number: int, line: bytes) -> Any:
     try:
         return from_json(line) if line.strip() else {}
@@ -88,11 +104,12 @@ def _from_pandas(source: Any, name: str) -> pl.DataFrame:
     names = distinct_names(source.columns + 1 if unnamed else list(source.columns))
     columns = []
     for title, (_, cells) in zip(names, source.items(), strict=True):
-        if cells.dtype == object or cells.dtype.name.startswith(("period", "interval")):
+        if cells.dtype.name.startswith(("object", "period", "interval", "complex", "Sparse")):
             values = cells.astype(object).where(cells.notna(), None).tolist()
             columns += _columns(title, values, name)
         else:
-            columns.append(pl.Series(title, cells))
+            zoned = getattr(cells.dtype, "tz", None)
+            columns.append(pl.Series(title, cells.dt.tz_convert(None) if zoned else cells))
     return pl.DataFrame(columns)
 
 
@@ -136,10 +153,12 @@ def _columns(title: str, cells: Any, name: str, depth: int = 0) -> list[pl.Serie
         fields = _transposed([cell or {} for cell in cells], name).items()
         return [c for k, part in fields for c in _columns(f"{title}.{k}", part, name, depth + 1)]
     if kinds and all(issubclass(kind, datetime) for kind in kinds):
-        ticks = [cell and Clock.INSTANTS.tick(cell) for cell in cells]
+        ticks = [None if _is_gap(cell) else Clock.INSTANTS.tick(cell) for cell in cells]
         return [pl.Series(title, ticks, pl.Int64).cast(pl.Datetime("us"))]
     if kinds & {list, tuple, set, np.ndarray}:
         return [pl.Series(title, [_texts(cell) for cell in cells], pl.List(pl.String))]
+    if kinds == {int, float} and all(abs(n) < 2**53 for n in cells if isinstance(n, int)):
+        return [pl.Series(title, cells, pl.Float64)]
     if len(kinds) == 1 and (dtype := _PLAIN_TYPES.get(kinds.pop())):
         try:
             return [pl.Series(title, cells, dtype)]
@@ -148,20 +167,27 @@ def _columns(title: str, cells: Any, name: str, depth: int = 0) -> list[pl.Serie
     return [pl.Series(title, [_text(cell) for cell in cells], pl.String)]
 
 
+def _is_gap(cell: Any) -> bool:
+    """None, or what pandas puts in its place: NA, or a NaN or NaT, which differ from themselves."""
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+
+
 def _text(cell: Any) -> str | None:
+    if _is_gap(cell):
+        return None
     if isinstance(cell, float | np.floating) and cell.is_integer() and abs(float(cell)) < 2**53:
         return str(int(cell))
     if isinstance(cell, bool | np.bool_):
         return str(cell).lower()
     if isinstance(cell, date):
         return cell.isoformat()
-    return None if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
+    return cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
 def _texts(cell: Any) -> list[str | None] | None:
     if isinstance(cell, list | tuple | set | np.ndarray):
         return [_text(part) for part in (sorted(cell, key=str) if isinstance(cell, set) else cell)]
-    return None if cell is None else [_text(cell)]
+    return None if _is_gap(cell) else [_text(cell)]
 
 
 def _flattened(column: pl.Series) -> Iterator[pl.Series]:

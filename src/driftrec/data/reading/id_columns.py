@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from driftrec.data.ids import Ids
-from driftrec.data.reading.table import Column
+from driftrec.data.reading.table import PADDING, Column
 from driftrec.errors import InputError, TooLargeError
 from driftrec.kernels.arrays import Codes, Mask
 
@@ -19,7 +19,6 @@ LONG_COLUMN = 100_000
 """From here on, the kernel repays the time that it takes to load."""
 SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(VALUE|REF|DIV/0|NUM|NULL|SPILL|ERROR)!)")
 
-_PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]00?)?")
 _EXPONENT = re.compile(r"-?\d(?:[.,]\d+)?[eE]\+\d\d")
 _INEXACT = (
@@ -56,7 +55,7 @@ class IdColumn:
         )
         joined = "".join(texts)
         if not (joined.isascii() and joined.isprintable()) or " " in joined:
-            texts = [unicodedata.normalize("NFC", text.strip(_PADDING)) for text in texts]
+            texts = [unicodedata.normalize("NFC", text.strip(PADDING)) for text in texts]
             return cls(column, *_merged(texts, codes))
         return cls(column, *_merged(texts, codes)) if "" in texts else cls(column, texts, codes)
 
@@ -111,6 +110,8 @@ def _as_text(column: Column, cells: pl.Series) -> pl.Series:
     """`cells` are the column's own, or the distinct ones among them."""
     if cells.dtype == pl.String:
         return cells
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.String).str.replace(r"\.0+$", "")
     if not cells.dtype.is_float():
         return cells.cast(pl.String)
     exact = 2**53 if cells.dtype == pl.Float64 else 2**24

@@ -15,7 +15,7 @@ from driftrec.data.reading.header import Wanted
 from driftrec.data.reading.names import ROLES
 from driftrec.data.reading.sources import Source, opened, parts_of
 from driftrec.data.reading.table import quoted
-from driftrec.data.reading.times import ORDERS
+from driftrec.data.reading.time_patterns import ORDERS
 from driftrec.data.reading.written_times import ISO, AmbiguousDatesError
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Doubles

@@ -41,7 +41,7 @@ _TIME = re.compile(
 # Dates that describe a user or an item, and lengths of time.
 _NOT_WHEN = re.compile(
     "birth|sign ?up|regist|join|release|publi|expir|zone|spent|dwell|life|run ?time|play ?time"
-    "|lead ?time|candidate|update$|validate"
+    "|(lead|watch|read|load|response) ?time|duration|elapsed|candidate|update$|validate"
 )
 
 

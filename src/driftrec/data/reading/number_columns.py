@@ -14,20 +14,30 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
+def number_type(head: pl.Series) -> pl.DataType:
+    """The type to parse a column of text as, if it starts with these cells."""
+    if all(text.removeprefix("-").isdigit() for text in head):
+        return pl.Int64()
+    plain = all(map(is_number, head)) and head.str.contains(r"^0\.|\.(\d\d?|\d{4,})$").any()
+    return pl.Float64() if plain else pl.String()
+
+
 def as_numbers(column: Column, what: str = "a number") -> pl.Series:
-    """A column as finite Float64, with null for an empty cell. Any other cell is an error."""
+    """A column as finite numbers, with null for an empty cell. Any other cell is an error."""
     cells = column.cells
     if cells.dtype == pl.String:
         numbers = parse_numbers(column)
         if numbers.null_count() > cells.null_count():
             column.refuse(numbers.is_null() & stripped(cells).is_not_null(), f"is not {what}.")
+    elif cells.dtype == pl.Int64:
+        return cells
     elif cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         numbers = cells.cast(pl.Float64)
     else:
         column.refuse(cells.is_not_null(), f"is not {what}.")
         numbers = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
     # A sum is finite only if every term is, and costs far less than a test of each.
-    if not cells.dtype.is_integer() and not abs(float(numbers.sum())) < float("inf"):
+    if not abs(float(numbers.sum())) < float("inf"):
         column.refuse(~numbers.is_finite(), "is not a finite number.")
     return numbers
 
@@ -36,7 +46,7 @@ def parse_numbers(column: Column) -> pl.Series:
     """The numbers in a column of text, with null for each cell that holds none."""
     cells = column.cells
     numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() == cells.null_count() and not column.table.decimal_comma:
+    if numbers.null_count() == cells.null_count() and not cells.str.contains(r"\.\d{3}$").any():
         return numbers
     cells = stripped(cells.str.normalize("NFKC")).str.replace("−", "-")
     cells = cells.str.replace_all("[ '’]", "").zip_with(_matches(cells, _SPACED), cells)
@@ -70,8 +80,11 @@ def _groups_thousands(column: Column, cells: pl.Series, mark: str, other: str) -
     ).any():
         return True
     # Nothing in the column tells. If every cell has the mark, they are decimals of a fixed width.
-    usual = "," if column.table.decimal_comma else "."
-    if mark == usual or (mark == "." and grouped.sum() == cells.count() > 1):
+    if mark == "." and grouped.sum() == cells.count() > 1:
+        return False
+    # No program writes a decimal as 1.200 in a column where it writes 6.
+    padded = grouped.sum() < cells.count() and (grouped & cells.str.ends_with("0")).any()
+    if mark == ("," if column.table.decimal_comma else ".") and not padded:
         return False
     raise column.fault(
         grouped.arg_true()[0],

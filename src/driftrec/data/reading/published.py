@@ -62,7 +62,7 @@ def _scan(document: Document, separator: str, columns: str, skip: int = 0) -> pl
         text = as_utf8(document, Wanted((), earlier_encoding="latin-1")).data
         document = document.holding(text.replace(separator.encode(), b"\t"))
     return pl.scan_csv(
-        document.data if callable(document.content) else document.content.absolute(),
+        document.place,
         separator="\t",
         has_header=False,
         skip_lines=skip,

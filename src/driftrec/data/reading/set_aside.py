@@ -64,6 +64,15 @@ def add_sheet_rows(aside: SetAside, user: pl.Series, item: pl.Series, time: pl.S
             break
 
 
+def add_last_lines(aside: SetAside, ids: pl.Series) -> None:
+    """Set aside a row of totals, or a rule, at the end of a table of attributes."""
+    for row in range(aside.rows - 1, max(aside.rows - _LAST_ROWS, 0), -1):
+        text = "" if ids[row] is None else str(ids[row])
+        if text.strip("`-=_ ") and not _TOTAL.fullmatch(text):
+            break
+        aside.add(None, row)
+
+
 def _is_sum(cells: pl.Series, row: int) -> bool:
     if cells.dtype != pl.String and not cells.dtype.is_numeric():
         return False

@@ -16,15 +16,12 @@ from driftrec.data.reading.files import Document, find_document
 from driftrec.data.reading.frames import open_frame, open_json
 from driftrec.data.reading.header import Wanted
 from driftrec.data.reading.published import LOGS, is_log, open_published
-from driftrec.data.reading.table import HEAD_ROWS, Hints, Table, check_width
-from driftrec.data.reading.workbook import open_workbook
+from driftrec.data.reading.table import Table
 from driftrec.errors import DriftrecError, InputError, TooLargeError
-from driftrec.kernels.memory import require_memory
 
 Source: TypeAlias = Any
 """A path, a stream, a frame, a dict of columns, a list of dicts, or a list of paths or frames."""
 
-MOST_ROWS = 2**31 - 1
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*["}]|\[\s*([\[\]{]|$))')
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
@@ -100,38 +97,22 @@ def _table(document: Document, wanted: Wanted) -> Table:
     if published := open_published(document):
         return published
     if document.head.startswith(b"PAR1"):
-        return _open_parquet(document)
+        from driftrec.data.reading.parquet import open_parquet  # slow to import
+
+        return open_parquet(document)
     if document.head.startswith(b"PK\x03\x04"):
+        from driftrec.data.reading.workbook import open_workbook  # slow to import
+
         return open_workbook(document, wanted)
     for start, what in _OTHER_FORMATS.items():
         if document.head.startswith(start):
             raise InputError(f"{document.name} is {what}. Give it as CSV, Parquet, JSON or xlsx.")
     document = as_utf8(document, wanted)
-    if _JSON.match(document.head):
+    stem, _, extension = document.file_name.rpartition(".")
+    if _JSON.match(document.head) or (document.head and "json" in extension.lower()):
         return open_json(document)
     table = open_delimited(document, wanted)
-    stem, _, extension = document.file_name.rpartition(".")
     if extension == "inter":
         beside = {side: document.beside(f"{stem}.{side}") for side in ("user", "item")}
         table.attributes = {side: other for side, other in beside.items() if other}
     return table
-
-
-def _open_parquet(document: Document) -> Table:
-    def scan() -> pl.LazyFrame:
-        content = document.data if callable(document.content) else document.content.absolute()
-        return pl.scan_parquet(content, glob=False, hive_partitioning=False)
-
-    schema, rows = scan().collect_schema(), scan().select(pl.len()).collect().item()
-    check_width(document.name, len(schema))
-    if rows > MOST_ROWS:
-        raise TooLargeError(f"{document.name} has {rows:,} rows, and the limit is {MOST_ROWS:,}.")
-
-    def load(names: Any, hints: Hints) -> pl.DataFrame:
-        remedy = "Keep only the rows that you need."
-        require_memory(24 * rows * len(names), f"Reading {document.name}", remedy)
-        flat = all(name in schema for name in names)
-        columns = scan().select(names) if flat else scan()
-        return open_frame(columns.collect()).head
-
-    return Table(document.name, open_frame(scan().head(HEAD_ROWS).collect()).head, load)

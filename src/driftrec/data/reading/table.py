@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from driftrec.errors import InputError, TooLargeError
+from driftrec.kernels.arrays import Array
 
+PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 MOST_COLUMNS = 5_000
 HEAD_ROWS = 200
 """How far down a file its header and its kinds of value are looked for."""
 
-Hints: TypeAlias = Mapping[str, pl.DataType | str]
-"""For some columns of text, a type or a date pattern that all their cells are likely to fit."""
+Guess: TypeAlias = pl.DataType | pl.Expr
+"""The type of a column of text, or an expression that parses it."""
 
 
 @dataclass
@@ -22,19 +25,21 @@ class Table:
 
     name: str
     head: pl.DataFrame
-    rest: Callable[[Sequence[str], Hints], pl.DataFrame] | None = None
+    rest: Callable[[Sequence[str]], pl.DataFrame] | None = None
     headed: bool = True
     """Without a header, the columns are named by their positions from 1."""
     first_row: int = 1
     """The number that a spreadsheet would give the first row of values."""
     decimal_comma: bool = False
     """Whether the file comes from where 1.000 may mean a thousand."""
+    parse: Callable[[Mapping[str, Guess]], pl.DataFrame | None] | None = None
+    """For a long text: these columns as guessed, or None if any cell does not fit."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """Tables of attributes that a published log comes with, under "user" and "item"."""
 
-    def load(self, names: Sequence[str], hints: Hints | None = None) -> pl.DataFrame:
-        """Every row of at least these columns. The hints are taken only if every cell fits."""
-        return self.rest(names, hints or {}) if self.rest else self.head
+    def load(self, names: Sequence[str]) -> pl.DataFrame:
+        """Every row of at least these columns."""
+        return self.rest(names) if self.rest else self.head
 
 
 @dataclass
@@ -43,6 +48,8 @@ class Column:
 
     cells: pl.Series
     table: Table
+    order: str | None = None
+    """The order of day and month, for dates that were parsed while their file was read."""
 
     def holding(self, cells: pl.Series) -> Self:
         return type(self)(cells.alias(self.cells.name), self.table)
@@ -60,7 +67,7 @@ class Column:
 
 def quoted(value: object) -> str:
     """A value as a message shows it: short, and with its control codes spelled out."""
-    text = "" if value is None else str(value)
+    text = "" if value is None else str(value.to_list() if isinstance(value, pl.Series) else value)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
@@ -88,5 +95,17 @@ def distinct_names(names: Sequence[object]) -> list[str]:
 
 def stripped(cells: pl.Series) -> pl.Series:
     """Text without the spaces around it, and null where nothing is left."""
-    cells = cells.str.strip_chars().str.strip_chars("\0")
-    return cells.replace("", None) if (cells == "").any() else cells
+    bare = pl.first().str.strip_chars(PADDING)
+    return evaluated(cells, pl.when(bare != "").then(bare))
+
+
+def evaluated(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    """An expression of `pl.first()`, on every core."""
+    return cells.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
+
+
+def filled(cells: pl.Series, dtype: type | None = None) -> Array:
+    """The numbers of a column without its empty cells, in an array that can be written to."""
+    cells = cells.drop_nulls() if cells.null_count() else cells
+    # NumPy fills fresh memory twice as fast as Polars does, because it asks for large pages.
+    return np.concatenate([chunk.to_numpy() for chunk in cells.get_chunks()], dtype=dtype)

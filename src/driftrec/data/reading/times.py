@@ -15,13 +15,12 @@ from driftrec.data.reading.numbered_times import (
     numbered_format,
     numbered_ticks,
 )
-from driftrec.data.reading.table import Column, quoted, stripped
-from driftrec.data.reading.time_patterns import DAY_FIRST, MONTH_FIRST, YEAR_FIRST, pattern_of
+from driftrec.data.reading.table import Column, filled, quoted, stripped
+from driftrec.data.reading.time_patterns import ORDERS
 from driftrec.data.reading.written_times import ISO, by_pattern, read_dates
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Array, Ticks
 
-ORDERS = (DAY_FIRST, MONTH_FIRST, YEAR_FIRST)
 _FORMATS = (ISO, *ORDERS, *NUMBERED)
 _SHORTENED = r"^\d([.,]\d{1,5})?E\+(09|1\d)$"
 
@@ -54,17 +53,6 @@ def checked_format(given: str) -> str:
     )
 
 
-def time_hint(head: pl.Series, given: str | None) -> pl.DataType | str | None:
-    """How a column of text that starts like this can be parsed while the file is read."""
-    first = next((text for text in head if text), "")
-    if "%" in (given or "") or not first:
-        return None
-    if first.isdigit() and not first.startswith("0"):
-        return pl.Int64()
-    pattern = pattern_of(first, None)
-    return pattern if pattern and given not in NUMBERED and not is_number(first) else None
-
-
 def read_times(
     column: Column, given: str | None, earlier: ReaderSettings, clock: Clock | None
 ) -> Times:
@@ -73,7 +61,7 @@ def read_times(
     if cells.null_count() == len(cells):
         return Times(np.empty(0, np.int64), PERIOD if clock is Clock.PERIODS else None)
     if isinstance(dtype, pl.Datetime | pl.Date):
-        times = Times(_native_ticks(column), given if given in ORDERS else ISO)
+        times = Times(_native_ticks(column), given if given in ORDERS else column.order or ISO)
     elif dtype == pl.String or dtype.is_numeric():
         times = _patterned(column, given, earlier) or _plain(column, given, earlier, clock)
     else:
@@ -85,13 +73,9 @@ def read_times(
     return times
 
 
-def _filled(cells: pl.Series) -> Array:
-    return (cells.drop_nulls() if cells.null_count() else cells).to_numpy()
-
-
 def _native_ticks(column: Column) -> Ticks:
     numbers, unit = column.cells.to_physical(), getattr(column.cells.dtype, "time_unit", "day")
-    values = _filled(numbers).astype(np.int64, copy=False)
+    values = filled(numbers).astype(np.int64, copy=False)
     if unit == "ns":
         return values // 1000
     tick = {"day": DAY, "ms": 1000, "us": 1}[unit]
@@ -106,7 +90,7 @@ def _patterned(column: Column, given: str | None, earlier: ReaderSettings) -> Ti
     if "%" not in pattern:
         return None
     ticks = _pattern_ticks(column, pattern, strict=bool(given))
-    return Times(_filled(ticks), pattern) if ticks.count() == column.cells.count() else None
+    return Times(filled(ticks), pattern) if ticks.count() == column.cells.count() else None
 
 
 def _pattern_ticks(column: Column, pattern: str, *, strict: bool) -> pl.Series:
@@ -131,9 +115,9 @@ def _plain(
         if 2 * sum(map(is_number, sample)) <= len(sample):
             order = earlier.time_format if earlier.time_format in ORDERS else None
             ticks, form = read_dates(column, given or order)
-            return Times(_filled(ticks), form)
+            return Times(filled(ticks), form)
     numbers = _time_numbers(column)
-    values = _filled(numbers)
+    values = filled(numbers)
     natural = numbered_format(column.cells.name, values)
     form = given if given in NUMBERED else _as_earlier(natural, values, earlier, clock)
     if form is None:
@@ -143,7 +127,7 @@ def _plain(
             f"{', '.join(NUMBERED)}, or a pattern such as %d%m%Y.",
         )
     if "%" in form:
-        return Times(_filled(_pattern_ticks(column.holding(numbers), form, strict=True)), form)
+        return Times(filled(_pattern_ticks(column.holding(numbers), form, strict=True)), form)
     told = form == given or earlier.time_format_forced
     return Times(numbered_ticks(column, values, form, told=told), form, told and form != natural)
 

@@ -4,9 +4,10 @@ import io
 import re
 import zipfile
 
+import fastexcel
 import polars as pl
 
-from driftrec.data.reading.files import Document, read_member
+from driftrec.data.reading.files import Document, check_unpacked, read_member
 from driftrec.data.reading.header import Wanted, table_of_cells
 from driftrec.data.reading.table import Table, check_width, listed
 from driftrec.errors import InputError, TooLargeError
@@ -19,8 +20,6 @@ _BEYOND_A_CELL = r"^-?\d{16,}$"  # a spreadsheet keeps 15 digits of a number
 
 def open_workbook(document: Document, wanted: Wanted) -> Table:
     """The sheet that the path names, or else the one that has the wanted columns."""
-    import fastexcel
-
     _check_extent(document)
     try:
         book = fastexcel.read_excel(document.data)
@@ -47,7 +46,7 @@ def open_workbook(document: Document, wanted: Wanted) -> Table:
     return sheets[fitting[0]][0]
 
 
-def _cells(book: "fastexcel.ExcelReader", name: str) -> pl.DataFrame:  # type: ignore[name-defined] # noqa: F821
+def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     if not sheet.width or not sheet.height:
         return pl.DataFrame()
@@ -73,6 +72,7 @@ def _cells(book: "fastexcel.ExcelReader", name: str) -> pl.DataFrame:  # type: i
 def _check_extent(document: Document) -> None:
     """The parser lays a sheet out in full, so one cell in a far corner could exhaust memory."""
     archive = zipfile.ZipFile(io.BytesIO(document.data))
+    check_unpacked(document.name, sum(m.file_size for m in archive.infolist()), document.size)
     for member in archive.infolist():
         text = read_member(archive, member, document)
         if b"sheetData" not in text:

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from driftrec.data.clock import YEAR
-from driftrec.data.reading.table import Column, stripped
-from driftrec.data.reading.time_patterns import DAY_FIRST, MONTH_FIRST, YEAR_FIRST, pattern_of
+from driftrec.data.reading.table import Column, evaluated, stripped
+from driftrec.data.reading.time_patterns import DAY_FIRST, ORDERS, YEAR_FIRST, pattern_of
 from driftrec.errors import InputError
 
 ISO = "iso"
@@ -38,6 +38,8 @@ def read_dates(column: Column, order: str | None) -> tuple[pl.Series, str | None
         unread = ticks.null_count() > cells.null_count()
     if not unread:
         return ticks, order or ISO
+    if order == ISO:
+        column.refuse(ticks.is_null() & cells.is_not_null(), "is not an ISO date.")
     orders = [order] if order else _likely_orders(cells.drop_nulls())
     readings = {order: _parsed(cells, order, ticks) for order in orders}
     order, ticks = min(readings.items(), key=lambda reading: reading[1].null_count())
@@ -64,7 +66,7 @@ def by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
     """The ticks of the cells that follow a pattern, and null for the rest."""
     parse = pl.first().str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     ticks = parse.to_physical()
-    return cells.to_frame().select(pl.when(ticks >= EARLIEST).then(ticks)).to_series()
+    return evaluated(cells, pl.when(ticks >= EARLIEST).then(ticks))
 
 
 def _parsed(cells: pl.Series, order: str | None, ticks: pl.Series | None = None) -> pl.Series:
@@ -98,7 +100,7 @@ def _respelled(cells: pl.Series) -> pl.Series:
 
 def _likely_orders(cells: pl.Series) -> list[str]:
     """The orders that a sample does not rule out. This only saves time: all cells must fit."""
-    orders = [DAY_FIRST, MONTH_FIRST, YEAR_FIRST]
+    orders = list(ORDERS)
     if len(cells) <= _SAMPLE:
         return orders
     sample = _spread(cells, _SAMPLE)
