@@ -4,20 +4,23 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Annotated, Any, Self
 
 import numpy as np
+import polars as pl
 from pydantic import BeforeValidator, Field
 
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Array, Codes, Doubles
 from driftrec.models.settings import Settings
-from driftrec.progress import notice
+from driftrec.progress import notice, quiet
 
 MOST_LEVELS = 101
 _SLACK = 1e-4  # of a step: enough for a rating that was stored as float32
 _FEW_RATINGS = 30
+_CHANCE = "p_"
 _LIKED_FROM = 0.7  # of the way up: 4 of 5 stars, 7 on 0 to 10, a thumb up
 _NUMBER = r"([-+]?\d*\.?\d+(?:e[-+]?\d+)?)"
 _WRITTEN = re.compile(rf"{_NUMBER} *(?:\.\.|-|–|to|,) *{_NUMBER}(?: *(?:by|,) *{_NUMBER})?")
@@ -93,7 +96,7 @@ class Scale:
     @cached_property
     def names(self) -> list[str]:
         """The columns that hold each level's probability."""
-        return [f"p_{value:.10g}" for value in self.values]
+        return [f"{_CHANCE}{value:.10g}" for value in self.values]
 
     def levels(self, ratings: Doubles) -> Codes:
         """The level of each rating, or an `InputError` for the first that is off the scale."""
@@ -136,6 +139,13 @@ class Scale:
             **dict(zip(self.names, levels, strict=True)),
         }
 
+    def mean(self, chances: list[float]) -> float:
+        """The `rating` of `columns` for one pair, to the last bit."""
+        rating = 0.0
+        for value, chance in zip(self._exact_levels, chances, strict=False):
+            rating += value * chance
+        return rating if self.low <= rating <= self.high else min(max(rating, self.low), self.high)
+
     def __str__(self) -> str:
         ends = f"{self.low:.10g}..{self.high:.10g}"
         return ends if self.step == 1 and self.low % 1 == 0 else f"{ends} by {self.step:.10g}"
@@ -149,8 +159,9 @@ class Scale:
         return np.asarray(abs(places - np.clip(np.rint(places), 0, self.size - 1)) < _SLACK)
 
     def _refusal(self, rating: Any) -> InputError:
+        shown = f"{rating:.10g}" if isinstance(rating, float) else repr(rating)
         return InputError(
-            f"The rating {rating!r} is not on the model's scale, {self}. Correct it, or start a "
+            f"The rating {shown} is not on the model's scale, {self}. Correct it, or start a "
             f"new model and {_REMEDY}."
         )
 
@@ -191,3 +202,33 @@ def rated(log: EventLog, needed_by: str) -> tuple[EventLog, Doubles]:
             "name it with --rating-col (rating_col in Python)."
         )
     return (log.take(~unrated), log.rating[~unrated]) if unrated.any() else (log, log.rating)
+
+
+def least_liked(ratings: Doubles, given: float | None = None) -> float:
+    """The lowest of these ratings that is a liking, unless given. They need not be on a scale."""
+    if given is not None:
+        if not (isinstance(given, Real) and math.isfinite(given)):
+            raise InputError(f"liked is a rating, not {given!r}.")
+        return float(given)
+    try:
+        with quiet():
+            scale = Scale.of(ratings)
+    except InputError:
+        return float(ratings.min() + _LIKED_FROM * np.ptp(ratings))
+    return float(scale.values[scale.first_liked()])
+
+
+def chances_of(
+    predicted: pl.DataFrame, ratings: Doubles, liked: float
+) -> tuple[Doubles, Doubles] | None:
+    """From the columns of `predict`, if it gave levels: each rating's chance, and a liking's."""
+    names = [name for name in predicted.columns if name.startswith(_CHANCE)]
+    if not names:
+        return None
+    values = np.array([float(name.removeprefix(_CHANCE)) for name in names])
+    given, liking = np.zeros(len(ratings)), np.zeros(len(ratings))
+    slack = _SLACK * (values[1] - values[0])
+    for name, value in zip(names, values, strict=True):
+        given += predicted[name].to_numpy() * (abs(ratings - value) < slack)
+        liking += predicted[name].to_numpy() * (value > liked - slack)
+    return given, liking

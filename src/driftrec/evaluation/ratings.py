@@ -1,0 +1,155 @@
+"""The protocols that test predicted ratings: `stream`, `random` and `ordered`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, cast
+
+import numpy as np
+
+from driftrec.backtest.ratings import earlier_counts
+from driftrec.data.log import EventLog
+from driftrec.errors import DriftrecError, InputError, UnsupportedError
+from driftrec.evaluation.entrants import Entrants, changed, copy_of, timed, timed_fit
+from driftrec.evaluation.ratings_board import Answers, Exam, RatingBoard
+from driftrec.evaluation.result import Evaluation
+from driftrec.evaluation.rolling import list_lengths, without_strays
+from driftrec.evaluation.search import Candidates, search_best
+from driftrec.kernels.arrays import Mask
+from driftrec.models.base import Model
+from driftrec.models.online import OnlineModel
+from driftrec.models.ratings import least_liked, rated
+from driftrec.progress import progress
+
+
+@dataclass(frozen=True)
+class _Protocol:
+    """Calling one runs it. They differ in what they hold out, and in whether models learn on."""
+
+    name: str
+    held_out: Callable[[EventLog, float, int], Mask]
+    design: str
+    learns_on: bool = False
+
+    def __call__(
+        self,
+        log: EventLog,
+        models: Entrants,
+        variants: Candidates,
+        *,
+        test_share: float = 0.2,
+        k: int | Iterable[int] = (5, 10),
+        liked: float | None = None,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> Evaluation:
+        """Test on `test_share` of the ratings. A search repeats the protocol within the rest."""
+        ks = list_lengths(k)
+        self._check(models, test_share, seed)
+        log, ratings = rated(without_strays(log), f"The protocol {self.name}")
+        threshold = least_liked(ratings, liked)
+        shared = {} if seed is None else {"seed": seed}
+
+        def answer(exam: Exam, model: Model[Any]) -> Answers:
+            try:
+                return self._answer(exam, copy_of(model, **shared | changed(model)), threads)
+            except DriftrecError as error:
+                raise type(error)(f"{model.name}: {error}") from error
+
+        exam, searched = self._exam(log, test_share, seed or 0, threshold), {}
+        if variants:
+            earlier = self._exam(exam.past, test_share, seed or 0, threshold)
+
+            def rmse(model: Model[Any]) -> float:
+                return answer(earlier, model).errors(earlier.tested)["rmse"] or 0.0
+
+            models, searched["search"] = search_best(models, variants, rmse, lower_wins=True)
+        answers = {}
+        with progress("Predicting ratings", len(models)) as advance:
+            for label, model in models.items():
+                answers[label] = answer(exam, model)
+                advance(label)
+        board, tested = RatingBoard(exam, answers, ks), exam.asked.time[exam.tested]
+        design = self.design.format(
+            past=f"{len(exam.past):,}", test=f"{len(tested):,}", cut=log.clock.show(tested[0])
+        )
+        design += f" A rating is a liking from {threshold:g} up."
+        shown = ("summary", "order", *searched)
+        return Evaluation(self.name, board.verdict(), design, board.tables() | searched, shown)
+
+    def _check(self, models: Entrants, share: object, seed: object) -> None:
+        if not (isinstance(share, Real) and 0 < float(share) < 1):
+            raise InputError(f"test_share must lie between 0 and 1, not {share!r}.")
+        if seed is not None and not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
+            raise InputError(f"seed must be a whole number from 0 to {2**32 - 1}, not {seed!r}.")
+        for model in models.values():
+            if "predict" not in model.abilities():
+                raise UnsupportedError(
+                    f"{model.name} cannot predict ratings, which the protocol {self.name} tests. "
+                    "The protocol rolling tests its lists."
+                )
+            if self.learns_on and not isinstance(model, OnlineModel):
+                raise UnsupportedError(
+                    f"{model.name} cannot learn event by event, which the protocol {self.name} "
+                    "needs. Use the protocol ordered or random."
+                )
+
+    def _exam(self, log: EventLog, share: float, seed: int, liked: float) -> Exam:
+        test = self.held_out(log, share, seed)
+        if test.all() or not test.any():
+            raise InputError(
+                f"The protocol {self.name} cannot split {len(log):,} rating(s), from "
+                f"{log.clock.show(log.time[0])} to {log.clock.show(log.time[-1])}, into a part to "
+                f"learn from and a share of {share:g} to test."
+            )
+        past = log.take(~test)
+        if self.learns_on:
+            return Exam(past, log, test, earlier_counts(log.user), earlier_counts(log.item), liked)
+        asked = log.take(test)
+        by_user = np.bincount(past.user, minlength=len(log.users))[asked.user]
+        by_item = np.bincount(past.item, minlength=len(log.items))[asked.item]
+        return Exam(past, asked, np.ones(len(asked), bool), by_user, by_item, liked)
+
+    def _answer(self, exam: Exam, model: Model[Any], threads: int | None) -> Answers:
+        if self.learns_on:
+            scale = model.settings.scale_for(exam.ratings)
+            empty = cast(OnlineModel[Any], copy_of(model, scale=str(scale)))
+            seconds, predicted = timed(lambda: empty.predict_then_learn(exam.asked))
+        else:
+            seconds = timed_fit(model, exam.past, threads)
+            predicted = model.predict(exam.asked)
+        return Answers.of(exam, predicted, seconds)
+
+
+def _last(log: EventLog, share: float, seed: int) -> Mask:
+    return np.arange(len(log)) >= len(log) - round(share * len(log))
+
+
+def _from_cut(log: EventLog, share: float, seed: int) -> Mask:
+    """Ratings at the very time of the cut are tested, unless that would leave no past."""
+    cut = log.time[_last(log, share, seed)].min(initial=log.time[-1] + 1)
+    later: Mask = log.time >= max(cut, log.time[0] + 1)
+    return later
+
+
+def _anywhere(log: EventLog, share: float, seed: int) -> Mask:
+    return np.random.default_rng(seed).permutation(_last(log, share, seed))
+
+
+stream = _Protocol(
+    "stream",
+    _last,
+    "Each model starts empty, and predicts each rating in time order before it learns from it. "
+    "The last {test} ratings are tested, from {cut} on.",
+    learns_on=True,
+)
+ordered = _Protocol(
+    "ordered",
+    _from_cut,
+    "Models learn from the {past} ratings before {cut}, and predict the {test} from then on.",
+)
+random = _Protocol(
+    "random",
+    _anywhere,
+    "Models learn from {past} ratings, and predict {test} others, drawn at random from all times.",
+)

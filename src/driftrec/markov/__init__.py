@@ -1,0 +1,1 @@
+"""RT's mathematics: hidden types that jump, queues of ratings, and learning from both."""
