@@ -2,9 +2,12 @@
 
 import math
 import struct
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numba import typeof
 
 from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, State, Ticks
 from driftrec.kernels.executor import spans
@@ -78,6 +81,7 @@ class Engine:
         tabulate(self.table)
         self._scratch = Scratch.of(self.table, queue)
         self._event = np.zeros((1, 4), np.int64)
+        self._event_bytes = self._event.data
         self._answer, self._no_answer = np.zeros((1, levels)), np.zeros((0, levels))
 
     @property
@@ -99,8 +103,9 @@ class Engine:
             done = part.stop
 
     def learn_one(self, user: int, item: int, time: int, level: int) -> None:
-        _pack(self._event.data, 0, user, item, time, level)
-        self._run(self._event, self._no_answer, self._scratch)
+        _pack(self._event_bytes, 0, user, item, time, level)
+        sides = (self.users.side, self.items.side)
+        self._run_one(self.table, sides, self._scratch, self._event, self.ratings, self._no_answer)
         self._count(1)
 
     def chances(self, users: Codes, items: Codes, times: Ticks) -> Doubles:
@@ -111,8 +116,9 @@ class Engine:
         return chances
 
     def chances_one(self, user: int, item: int, time: int) -> list[float]:
-        _pack(self._event.data, 0, user, item, time, stream.ASKING)
-        self._run(self._event, self._answer, self._scratch)
+        _pack(self._event_bytes, 0, user, item, time, stream.ASKING)
+        sides = (self.users.side, self.items.side)
+        self._run_one(self.table, sides, self._scratch, self._event, self.ratings, self._answer)
         chances: list[float] = self._answer.tolist()[0]
         return chances
 
@@ -184,6 +190,16 @@ class Engine:
     def _run(self, events: Longs, chances: Doubles, scratch: Scratch) -> None:
         sides = (self.users.side, self.items.side)
         stream.run(self.table, sides, scratch, events, self.ratings, chances)
+
+    @cached_property
+    def _run_one(self) -> Callable[..., None]:
+        """The kernel without Numba's check of its arguments' types, which takes longer than an
+        event does. It is given only this engine's own arrays, whose types never change.
+        """
+        sides = (self.users.side, self.items.side)
+        arguments = (self.table, sides, self._scratch, self._event, self.ratings, self._answer)
+        unchecked: Callable[..., None] = cast(Any, stream.run).compile(typeof(arguments).types)
+        return unchecked
 
     def _count(self, ratings: int) -> None:
         self.ratings += ratings

@@ -88,16 +88,20 @@ class OnlineModel(Model[R]):
             self._learn_one(user_code, item_code, tick, level)
 
     def update(
-        self, events: Source | None = None, users: Source | None = None, items: Source | None = None
+        self,
+        events: Source | None = None,
+        users: Source | None = None,
+        items: Source | None = None,
+        **reading: Any,
     ) -> Self:
         """Learn from new events, in the order given, and from new rows of attributes."""
         with self._lock:
-            return super().update(None if events is None else self._read(events), users, items)
+            return super().update(self._read(events, reading), users, items)
 
-    def predict_then_learn(self, events: Source) -> pl.DataFrame:
+    def predict_then_learn(self, events: Source, **reading: Any) -> pl.DataFrame:
         """`update`, and for each rated event what `predict` would have said just before it."""
         with self._lock:
-            log = self._read(events)
+            log = self._read(events, reading)
             self._check(log)
             log = self.ledger.admit(log)
             log, chances = self._take(log, predicting=True)
@@ -150,12 +154,12 @@ class OnlineModel(Model[R]):
         self._user_count, self._item_count = len(self.ledger.users), len(self.ledger.items)
         self._grow(self._user_count, self._item_count)
 
-    def _read(self, events: Source) -> EventLog:
+    def _read(self, events: Source | None, reading: dict[str, Any]) -> EventLog:
         """More events. A model's first events set its clock and how its files are read."""
         ledger = self._fitted()
-        if ledger.history.events:
-            return read_more(events, ledger.reader, ledger.clock, users=None, items=None)
-        log = read_events(events)
+        if ledger.history.events or events is None or (isinstance(events, list) and not events):
+            return read_more(events, ledger.reader, ledger.clock, **reading)
+        log = read_events(events, **reading)
         self._check(log)
         if log.clock is not ledger.clock:
             empty = Ledger.empty(self.settings, log.clock)

@@ -1,6 +1,7 @@
 """The rating scale, the settings that name it, and the columns of a predicted rating."""
 
 import math
+import operator
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -142,8 +143,8 @@ class Scale:
     def mean(self, chances: list[float]) -> float:
         """The `rating` of `columns` for one pair, to the last bit."""
         rating = 0.0
-        for value, chance in zip(self._exact_levels, chances, strict=False):
-            rating += value * chance
+        for part in map(operator.mul, self._exact_levels, chances):
+            rating += part
         return rating if self.low <= rating <= self.high else min(max(rating, self.low), self.high)
 
     def __str__(self) -> str:
