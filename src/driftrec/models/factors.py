@@ -38,7 +38,7 @@ class ItemVectors:
         """A row of scores for each of these user vectors."""
         scores = np.empty((len(users), len(self.vectors)), np.float32)
         rest = np.empty(_PANEL, np.float32)
-        _multiply(np.require(users, np.float32, "CW"), self._panels, rest, scores)
+        _multiply(np.require(users, np.float32, ["C", "W"]), self._panels, rest, scores)
         return scores
 
 

@@ -13,7 +13,7 @@ _LEAST_PIVOT = 1e-6  # rounding must not make a precision negative
 
 
 @inlined
-def assign(to: Floats, source: Floats, times: float) -> None:
+def assign(to: Floats, source: Floats, times: np.float32) -> None:
     for at in range(0, to.size, WIDTH):
         store(to, at, load(source, at, WIDTH) * splat(times, WIDTH))
 
@@ -25,7 +25,7 @@ def add(to: Floats, source: Floats) -> None:
 
 
 @inlined
-def add_product(to: Floats, left: Floats, right: Floats, times: float) -> None:
+def add_product(to: Floats, left: Floats, right: Floats, times: np.float32) -> None:
     """to += times · leftᵀ right, for as many columns of `left` as `to` has rows."""
     rank, width = to.shape
     for lane in range(0, width, WIDTH):

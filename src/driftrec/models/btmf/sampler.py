@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from driftrec.kernels.arrays import Array, Codes, Doubles, Floats
-from driftrec.kernels.executor import Executor, balanced_spans, spans
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, offsets
+from driftrec.kernels.executor import Executor, balanced_spans
 from driftrec.kernels.memory import require_memory
 from driftrec.models.btmf.draws import Chains, Priors, draw_chains, draw_transitions
 from driftrec.models.btmf.matrices import WIDTH
-from driftrec.models.paths import Steps
+from driftrec.models.paths import Steps, runs
 from driftrec.models.targets import Targets
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _FIRST_SPREAD = 0.1
 _FIRST_STEP_PRECISION = 100.0
 _TARGETS_LIKE_A_STEP = 100
 _COST_OF_A_BLOCK = 100_000
-_MOVERS_IN_A_BLOCK = 256
+_MOVES_IN_A_BLOCK = 1024
 
 
 class Sampler:
@@ -126,21 +126,21 @@ class Sampler:
                 noise = noise.reshape(matrices.shape)
                 draw_transitions(firsts, stops, self._users, pulls, noise, matrices)
             sizes = stops - firsts - 1
-            rows = np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+            rows = runs(firsts, sizes)
             moved = self._users[rows, None, :rank] @ np.repeat(matrices, sizes, axis=0)
             misses = _gram((self._users[rows + 1] - moved[:, 0])[:, :rank])
             offsets = matrices[:, :, :rank] - np.eye(rank, dtype=np.float32)
             return misses, _gram(offsets.reshape(-1, rank)), offsets.sum(axis=0, dtype=np.float64)
 
-        blocks = spans(count, _MOVERS_IN_A_BLOCK)
+        moves = offsets(np.diff(starts)[self._movers] - 1)
+        blocks = balanced_spans(moves, 1 + moves[-1] // _MOVES_IN_A_BLOCK)
         parts = self._executor.map(work, zip(blocks, self._random.spawn(len(blocks)), strict=True))
         scatter, spread, summed = np.sum(parts, axis=0)
-        moves = len(self._users) - np.count_nonzero(np.diff(starts))
         if not learning:
-            self._step_precision = self._wishart(scatter, moves)
+            self._step_precision = self._wishart(scatter, moves[-1])
             return
         scatter += weight * (spread - summed.T @ summed / (_BETA + count))
-        self._step_precision = self._wishart(scatter, moves + rank * count)
+        self._step_precision = self._wishart(scatter, moves[-1] + rank * count)
         root = _root(weight * (_BETA + count) * self._step_precision)
         noise = self._random.standard_normal((rank, rank)) @ root
         self._usual = np.eye(rank) + summed / (_BETA + count) + noise

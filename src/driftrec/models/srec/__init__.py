@@ -1,6 +1,8 @@
 """A streaming model of ratings whose users and items drift."""
 
 import struct
+from contextlib import nullcontext
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,16 +10,18 @@ from pydantic import Field
 
 from driftrec.data.clock import YEAR, Clock
 from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, State, Ticks, grown
+from driftrec.kernels.executor import spans
 from driftrec.kernels.memory import require_memory
 from driftrec.models.factors import ItemVectors
 from driftrec.models.online import OnlineModel
 from driftrec.models.ratings import RatingSettings
 from driftrec.models.srec import beliefs
-from driftrec.models.srec.beliefs import ASKING, ITEM, NEVER, USER, Probit, Side
+from driftrec.models.srec.beliefs import ASKING, COUNTS, CROWD, CUTS, ITEM, NEVER, USER, Side
+from driftrec.progress import progress
 
 _PERIODS_LIKE_A_YEAR = 12
-_SPREAD = 1.5  # of the hidden score among strangers, in units of its noise
 _FIRST_SCATTER = 0.01
+_EVENTS_AT_ONCE = 1 << 20
 _pack = struct.Struct("4q").pack_into
 
 
@@ -66,38 +70,41 @@ class SRec(OnlineModel[SRecSettings]):
         require_memory(owners * (self.settings.rank + 3) * 16, "This srec model", "Lower rank.")
         self._sides = self._new_side(USER), self._new_side(ITEM)
         size = self.scale.size
-        self._probit = Probit(
-            np.empty(size + 1), np.ones(size, np.int64), _SPREAD, self.settings.seed
-        )
+        self._probit = np.ones((2, size + 1))
         beliefs.place_cuts(self._probit)
-        self._event, self._work = (
-            np.zeros((1, 4), np.int64),
-            np.zeros((2, 2, self.settings.rank + 2)),
-        )
+        self._event = np.zeros((1, 4), np.int64)
         self._answer, self._no_answer = np.zeros((1, size)), np.zeros((0, size))
 
     def _new_side(self, role: int) -> Side:
-        settings = self.settings
+        settings, width = self.settings, self.settings.rank + 2
         year = YEAR if self.ledger.clock is Clock.INSTANTS else _PERIODS_LIKE_A_YEAR
-        constant = (np.arange(settings.rank + 2) == 1 - role).astype(np.float64)
-        shares = [1, settings.drift / year, settings.unrest * (role == USER), 0]
-        variances = np.outer(shares, settings.variance * (1 - constant))
-        variances[beliefs.SCATTER, 2:] = _FIRST_SCATTER
-        return Side(np.zeros((0, 2, len(constant))), np.zeros(0, np.int64), constant, variances)
+        common = np.zeros((beliefs.WORK + 2, width))
+        common[CROWD, 1 - role] = 1
+        common[beliefs.START] = settings.variance * (1 - common[CROWD])
+        common[beliefs.PER_TICK] = common[beliefs.START] * settings.drift / year
+        common[beliefs.PER_RATING] = common[beliefs.START] * settings.unrest * (role == USER)
+        common[beliefs.SCATTER, 2:] = _FIRST_SCATTER
+        return Side(np.zeros((0, 2, width)), np.zeros(0, np.int64), common)
 
     def _grow(self, user_count: int, item_count: int) -> None:
         users, items = self._sides
-        self._sides = _with_room(users, user_count), _with_room(items, item_count)
+        self._sides = users, items = _with_room(users, user_count), _with_room(items, item_count)
+        self._run = partial(beliefs.run, *users, *items, self._probit, self.settings.seed)
 
     def _learn(
         self, users: Codes, items: Codes, times: Ticks, levels: Codes, chances: Doubles
     ) -> None:
-        events = np.column_stack([users, items, times, levels])
-        beliefs.run(*self._sides, self._probit, events, np.empty_like(self._work), chances)
+        parts = [slice(*span) for span in spans(len(users), _EVENTS_AT_ONCE)]
+        shown = progress("Running srec", len(parts)) if len(parts) > 1 else nullcontext(str)
+        with shown as advance:
+            for part in parts:
+                events = np.column_stack([users[part], items[part], times[part], levels[part]])
+                self._run(events, chances[part])
+                advance(f"{part.stop:,} events")
 
     def _learn_one(self, user: int, item: int, time: int, level: int) -> None:
-        _pack(self._event, 0, user, item, time, level)
-        beliefs.run(*self._sides, self._probit, self._event, self._work, self._no_answer)
+        _pack(self._event.data, 0, user, item, time, level)
+        self._run(self._event, self._no_answer)
 
     def _chances(self, users: Codes, items: Codes, times: Ticks) -> Doubles:
         chances = np.empty((len(items), self.scale.size))
@@ -105,8 +112,8 @@ class SRec(OnlineModel[SRecSettings]):
         return chances
 
     def _predict_one(self, user: int, item: int, time: int) -> float:
-        _pack(self._event, 0, user, item, time, ASKING)
-        beliefs.run(*self._sides, self._probit, self._event, self._work, self._answer)
+        _pack(self._event.data, 0, user, item, time, ASKING)
+        self._run(self._event, self._answer)
         return self.scale.mean(self._answer.tolist()[0])
 
     def _scores(self, users: Codes, at: int) -> Floats:
@@ -115,33 +122,34 @@ class SRec(OnlineModel[SRecSettings]):
         return ItemVectors(items).scores(_means(self._sides[USER], USER, users))
 
     def _cold_scores(self, at: int) -> Floats:
-        return self._scores(np.array([-1], np.int32), at)[0]
+        scores: Floats = self._scores(np.array([-1], np.int32), at)[0]
+        return scores
 
     def _forget(self, user: int) -> None:
         users = self._sides[USER]
-        users.crowd[:] -= users.beliefs[user, 0]
+        users.common[CROWD] -= users.beliefs[user, 0]
         users.beliefs[user], users.times[user] = 0, NEVER
 
     def _learned(self) -> State:
         counts = len(self.ledger.users), len(self.ledger.items)
-        learned: State = {"cuts": self._probit.cuts, "counts": self._probit.counts}
+        learned: State = {"cuts": self._probit[CUTS], "counts": self._probit[COUNTS, :-1]}
         for name, side, count in zip(("users", "items"), self._sides, counts, strict=True):
             means, variances = side.beliefs[:count].transpose(1, 0, 2)
             learned[name] = {"means": means, "variances": variances, "times": side.times[:count]}
-            learned[name]["crowd"] = side.crowd
+            learned[name]["crowd"] = side.common[CROWD]
         return learned
 
     def _resume(self, learned: State) -> None:
-        self._probit.cuts[:], self._probit.counts[:] = learned["cuts"], learned["counts"]
+        self._probit[CUTS], self._probit[COUNTS, :-1] = learned["cuts"], learned["counts"]
         for side, saved in zip(self._sides, (learned["users"], learned["items"]), strict=True):
             count = len(saved["times"])
             side.beliefs[:count] = np.stack([saved["means"], saved["variances"]], axis=1)
-            side.times[:count], side.crowd[:] = saved["times"], saved["crowd"]
+            side.times[:count], side.common[CROWD] = saved["times"], saved["crowd"]
 
 
 def _means(side: Side, role: int, owners: Array) -> Doubles:
     """Someone with no rating has the mean of everyone."""
-    means = np.tile(side.crowd / side.crowd[1 - role], (len(owners), 1))
+    means = np.tile(side.common[CROWD] / side.common[CROWD, 1 - role], (len(owners), 1))
     known = np.flatnonzero(owners >= 0)
     known = known[side.times[owners[known]] != NEVER]
     means[known] = side.beliefs[owners[known], 0]

@@ -13,15 +13,19 @@ from driftrec.kernels.arrays import Doubles, Longs, Ticks
 from driftrec.kernels.jit import inlined, lean_kernel
 
 USER, ITEM = range(2)
-START, PER_TICK, PER_RATING, SCATTER = range(4)
-"""The rows of `Side.variances`."""
+CROWD, START, PER_TICK, PER_RATING, SCATTER, WORK = range(6)
+"""The rows of `Side.common`: the sum of everyone's means, whose constant coordinate counts them;
+the variance of a newcomer, of a tick, of a rating and of a first mean; and room for a belief."""
+CUTS, COUNTS = range(2)
+"""The rows of the probit. Level n is the span from cut n to cut n + 1, and counts its ratings."""
 NEVER = np.iinfo(np.int64).min
 """The time of someone who has no rating yet."""
 ASKING = -1
 """The level of an event that only asks for a prediction."""
 
 _REFRESH = 256  # ratings between two placings of the cuts
-_FAR = 30.0  # a cut that no rating passes
+_SPREAD = 1.5  # of the hidden score among strangers, in units of its noise
+_FAR = 50.0  # a cut that no rating passes
 
 
 class Side(NamedTuple):
@@ -30,37 +34,31 @@ class Side(NamedTuple):
     beliefs: Doubles
     """(owners, 2, width): means and variances, as of `times`."""
     times: Ticks
-    crowd: Doubles
-    """The sum of everyone's means. Its constant coordinate therefore counts them."""
-    variances: Doubles
-    """(4, width): a newcomer's, what a tick adds, what a rating adds, and that of a first mean."""
-
-
-class Probit(NamedTuple):
-    """Level n is the span from `cuts[n]` to `cuts[n + 1]`. `counts` has each level's ratings."""
-
-    cuts: Doubles
-    counts: Longs
-    spread: float
-    """The standard deviation of the hidden score among strangers."""
-    seed: int
+    common: Doubles
 
 
 @lean_kernel
 def run(
-    user_side: Side,
-    item_side: Side,
-    probit: Probit,
+    user_beliefs: Doubles,
+    user_times: Ticks,
+    user_common: Doubles,
+    item_beliefs: Doubles,
+    item_times: Ticks,
+    item_common: Doubles,
+    probit: Doubles,
+    seed: int,
     events: Longs,
-    work: Doubles,
     chances: Doubles,
 ) -> None:
     """Predict each event if `chances` has rows, and then learn from it unless it is `ASKING`.
 
-    An event is a user, an item, a time and a level. `work` has room for two beliefs.
+    An event is a user, an item, a time and a level. The sides come in pieces because Numba takes
+    longer to unpack two tuples than to learn from one event.
     """
-    of_user, of_item, cuts = work[USER], work[ITEM], probit.cuts
-    done = probit.counts.sum()
+    user_side = Side(user_beliefs, user_times, user_common)
+    item_side = Side(item_beliefs, item_times, item_common)
+    of_user, of_item, cuts = user_common[WORK:], item_common[WORK:], probit[CUTS]
+    done = _rating_count(probit)
     for event in range(len(events)):
         user, item = events[event, 0], events[event, 1]
         time, level = events[event, 2], events[event, 3]
@@ -76,57 +74,64 @@ def run(
         if level != ASKING:
             done += 1
             if user_side.times[user] == NEVER:
-                _scatter(user_side, of_user, probit.seed + (2 * done << 32))
+                _scatter(user_side, of_user, seed + (done << 33))
             if item_side.times[item] == NEVER:
-                _scatter(item_side, of_item, probit.seed + (2 * done + 1 << 32))
+                _scatter(item_side, of_item, seed + (done << 33) + 2**32)
             hidden = _truncated_mean(_score(of_user, of_item)[0], cuts[level], cuts[level + 1])
             _observe(of_user, of_item, hidden)
             _observe(of_item, of_user, hidden)
             _commit(user_side, user, time, of_user)
             _commit(item_side, item, time, of_item)
-            probit.counts[level] += 1
+            probit[COUNTS, level] += 1
             if done < _REFRESH or done % _REFRESH == 0:
                 place_cuts(probit)
 
 
 @inlined
-def place_cuts(probit: Probit) -> None:
+def _rating_count(probit: Doubles) -> int:
+    count = 0.0
+    for level in range(probit.shape[1] - 1):
+        count += probit[COUNTS, level]
+    return int(count)
+
+
+@inlined
+def place_cuts(probit: Doubles) -> None:
     """Cut the strangers' hidden score so that each level gets its share of the ratings so far."""
-    cuts, counts, below = probit.cuts, probit.counts, 0
-    everything = counts.sum()
-    cuts[0], cuts[-1] = -_FAR * probit.spread, _FAR * probit.spread
-    for level in range(len(counts) - 1):
-        below += counts[level]
+    cuts, everything, below = probit[CUTS], _rating_count(probit), 0.0
+    cuts[0], cuts[-1] = -_FAR, _FAR
+    for level in range(len(cuts) - 2):
+        below += probit[COUNTS, level]
         quantile = 0.0
         for _ in range(100):  # from 0, Newton's method closes in from one side
             step = (_normal(quantile) - below / everything) / _density(quantile)
             quantile -= step
             if abs(step) < 1e-7:
                 break
-        cuts[level + 1] = quantile * probit.spread
+        cuts[level + 1] = quantile * _SPREAD
 
 
 @inlined
 def _recall(side: Side, role: int, owner: int, time: int, belief: Doubles) -> None:
     """A belief as of this time. Drift makes nobody more uncertain than a newcomer."""
-    variances = side.variances
+    common = side.common
     if owner < 0 or side.times[owner] == NEVER:
-        share = 1 / side.crowd[1 - role]
+        share = 1 / common[CROWD, 1 - role]
         for r in range(belief.shape[1]):
-            belief[0, r], belief[1, r] = side.crowd[r] * share, variances[START, r]
+            belief[0, r], belief[1, r] = common[CROWD, r] * share, common[START, r]
         belief[0, 1 - role] = 1
     else:
         wait = max(time - side.times[owner], 0)
         for r in range(belief.shape[1]):
             belief[0, r] = side.beliefs[owner, 0, r]
-            drift = wait * variances[PER_TICK, r] + variances[PER_RATING, r]
-            belief[1, r] = min(side.beliefs[owner, 1, r] + drift, variances[START, r])
+            drift = wait * common[PER_TICK, r] + common[PER_RATING, r]
+            belief[1, r] = min(side.beliefs[owner, 1, r] + drift, common[START, r])
 
 
 @inlined
 def _commit(side: Side, owner: int, time: int, belief: Doubles) -> None:
     for r in range(belief.shape[1]):
-        side.crowd[r] += belief[0, r] - side.beliefs[owner, 0, r]
+        side.common[CROWD, r] += belief[0, r] - side.beliefs[owner, 0, r]
         side.beliefs[owner, 0, r], side.beliefs[owner, 1, r] = belief[0, r], belief[1, r]
     side.times[owner] = max(time, side.times[owner])
 
@@ -164,7 +169,7 @@ def _scatter(side: Side, belief: Doubles, seed: int) -> None:
         bits = (bits ^ (bits >> np.uint64(31)) ^ np.uint64(r + 1)) * np.uint64(0x9E3779B97F4A7C15)
         bits = (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
         uniform = (bits >> np.uint64(11)) / 2.0**52 - 1
-        belief[0, r] += uniform * math.sqrt(3 * side.variances[SCATTER, r])
+        belief[0, r] += uniform * math.sqrt(3 * side.common[SCATTER, r])
 
 
 @inlined
@@ -185,4 +190,4 @@ def _normal(x: float) -> float:
 
 @inlined
 def _density(x: float) -> float:
-    return math.exp(-0.5 * min(x * x, 1400.0)) * (2 * math.pi) ** -0.5
+    return math.exp(-0.5 * min(x * x, 1400.0)) / math.sqrt(2 * math.pi)

@@ -14,8 +14,8 @@ from driftrec.models.base import Model
 from driftrec.models.settings import Length, Settings
 from driftrec.models.targets import damped
 from driftrec.models.tcars.communities import memberships, similarity_graph
-from driftrec.models.tcars.rules import mine, premises
 from driftrec.models.tcars.matrices import shares, strongest
+from driftrec.models.tcars.rules import mine, premises
 
 _HORIZONS_IN_A_HALF_LIFE = 3
 _MOST_HALVINGS = 20  # so that products of weights stay within float32

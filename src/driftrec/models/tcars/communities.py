@@ -19,10 +19,9 @@ def similarity_graph(weights: csr_array, neighbours: int, executor: Executor) ->
     relative = shares(weights)
     unit = scaled_rows(relative, np.sqrt(relative.power(2).sum(axis=1)))
     by_item = unit.T.tocsr()
-    crowded = np.diff(by_item.indptr) > _USERS_OF_AN_ITEM
-    if crowded.any():
+    if np.diff(by_item.indptr).max() > _USERS_OF_AN_ITEM:
         by_item = strongest(by_item, _USERS_OF_AN_ITEM)
-    graph = strongest_of_product(unit, by_item, neighbours + 1, executor)
+    graph = strongest_of_product(unit, by_item, neighbours + 1, executor, "Comparing users")
     graph.data[graph.indices == _rows(graph)] = 0
     return graph.maximum(graph.T).tocsr()
 

@@ -7,6 +7,7 @@ from driftrec.kernels.arrays import Array, offsets
 from driftrec.kernels.executor import Executor, balanced_spans
 from driftrec.models.contract import Candidates
 from driftrec.models.listing import Filters
+from driftrec.progress import progress
 
 _PRODUCTS_IN_A_BLOCK = 1 << 21
 
@@ -23,14 +24,20 @@ def strongest(matrix: csr_array, k: int) -> csr_array:
 
 
 def strongest_of_product(
-    left: csr_array, right: csr_array, k: int, executor: Executor
+    left: csr_array, right: csr_array, k: int, executor: Executor, title: str
 ) -> csr_array:
     """`strongest(left @ right, k)`, without ever holding the whole product."""
-    costs = offsets(np.diff(right.indptr)[left.indices])[left.indptr] + k * np.arange(
-        len(left.indptr)
-    )
+    products = offsets(np.diff(right.indptr)[left.indices])[left.indptr]
+    costs = products + k * np.arange(len(products))
     blocks = balanced_spans(costs, 1 + costs[-1] // max(_PRODUCTS_IN_A_BLOCK, right.shape[1]))
-    parts = executor.map(lambda rows: strongest(left[slice(*rows)] @ right, k), blocks)
+    with progress(title, len(blocks)) as advance:
+
+        def work(rows: tuple[int, int]) -> csr_array:
+            part = strongest(left[slice(*rows)] @ right, k)
+            advance(f"row {rows[1]:,}")
+            return part
+
+        parts = executor.map(work, blocks)
     return vstack(parts, "csr") if parts else left @ right
 
 

@@ -35,5 +35,5 @@ def mine(
     needed = held.shape[1] * min(count, weights.shape[1]) * _BYTES_IN_A_RULE
     require_memory(needed, "Mining the rules of tcars", "Lower rules, history or overlap.")
     holders = held.T.tocsr()
-    support = strongest_of_product(holders, weights, count, executor)
+    support = strongest_of_product(holders, weights, count, executor, "Mining rules")
     return scaled_rows(support, holders.sum(axis=1) + shrink)

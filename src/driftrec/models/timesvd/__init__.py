@@ -21,14 +21,14 @@ _TITLE = "Fitting timesvd++"
 class TimeSVDppSettings(TargetSettings, EpochSettings):
     search_space: ClassVar[dict[str, list[Any]]] = {
         "penalty": [0.02, 0.05, 0.1],
-        "time_penalty": [0.1, 1.0],
+        "day_penalty": [0.1, 1.0],
     }
 
     rank: int = Field(20, ge=1, le=1000, description="How many factors.")
     rate: float = Field(0.03, gt=0, le=1, description="The learning rate of factors at the start.")
-    penalty: float = Field(0.05, ge=0, le=10, description="On the square of each lasting factor.")
-    time_penalty: float = Field(
-        0.5, ge=0, le=10, description="On the square of each term that depends on time."
+    penalty: float = Field(0.05, ge=0, le=10, description="On the square of each factor.")
+    day_penalty: float = Field(
+        0.5, ge=0, le=10, description="On the square of each factor for a user's day."
     )
     bins: int = Field(30, ge=1, le=10_000, description="How many spans an item has a bias for.")
     temporal: bool = Field(True, description="Use time. Without it, the model is SVD++.")

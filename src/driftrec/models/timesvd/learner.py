@@ -71,7 +71,7 @@ class Learner:
         real = (
             slice(None)
             if units.kind == "ratings"
-            else targets.value > (1e-6 - units.mean / units.spread)
+            else targets.value > (1e-4 - units.mean / units.spread)
         )
         had = SortedRows.of_pairs(targets.user[real], targets.item[real], user_count)
         had_starts, had_items = np.append(had.arrays.start, len(had.arrays.keys)), had.arrays.keys
@@ -132,17 +132,15 @@ class Learner:
 def _steps(settings: "TimeSVDppSettings") -> sgd.Steps:
     """A bias gets the whole error and a factor only a part, so biases have lower rates."""
     rate, timed = settings.rate, settings.rate * settings.temporal
-    lasting, passing = settings.penalty, settings.time_penalty
+    lasting, passing = settings.penalty, settings.day_penalty
     rates, penalties = np.zeros((2, 5, settings.rank + 1))
     for row, of_factors, of_bias in (
         (sgd.USER, (rate, lasting), (rate / 8, _BIAS_PENALTY)),
-        (sgd.DRIFT, (timed, passing), (timed / 8, passing / 5)),
+        (sgd.DRIFT, (timed, lasting), (timed / 4, _BIAS_PENALTY)),
         (sgd.DAY, (timed, passing), (timed / 16, passing / 5)),
         (sgd.ITEM, (rate, lasting), (0, 0)),
         (sgd.IMPLICIT, (rate, lasting / 5), (0, 0)),
     ):
         rates[row, :-1], penalties[row, :-1] = of_factors
         rates[row, -1], penalties[row, -1] = of_bias
-    return sgd.Steps(
-        padded(rates), padded(penalties), rate / 8, timed / 16, _BIAS_PENALTY, passing / 5
-    )
+    return sgd.Steps(padded(rates), padded(penalties), rate / 8, timed / 16, _BIAS_PENALTY)

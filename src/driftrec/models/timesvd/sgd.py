@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats, Longs
-from driftrec.kernels.jit import inlined, kernel
+from driftrec.kernels.jit import inlined, lean_kernel
 from driftrec.kernels.vectors import LANES, load, splat, store, total
 
 USER, DRIFT, DAY, ITEM, IMPLICIT = range(5)
@@ -38,7 +38,6 @@ class Steps(NamedTuple):
     bias_rate: float
     bin_rate: float
     bias_penalty: float
-    bin_penalty: float
 
     def slowed(self, by: float) -> "Steps":
         rates = self.rates * np.float32(by)
@@ -60,7 +59,7 @@ class Examples(NamedTuple):
     had: Codes
 
 
-@kernel
+@lean_kernel
 def epoch(order: Longs, examples: Examples, weights: Weights, steps: Steps, work: Floats) -> float:
     """Visit the users in this order, and return the mean squared error. `work` is three vectors.
 
@@ -98,7 +97,7 @@ def epoch(order: Longs, examples: Examples, weights: Weights, steps: Steps, work
             squares += error * error
             error = min(max(error, np.float32(-_LARGEST_ERROR)), np.float32(_LARGEST_ERROR))
             item_biases[item] += steps.bias_rate * (error - steps.bias_penalty * bias)
-            bin_biases[item, bin_] += steps.bin_rate * (error - steps.bin_penalty * bin_bias)
+            bin_biases[item, bin_] += steps.bin_rate * (error - steps.bias_penalty * bin_bias)
             errors = splat(error, LANES)
             for lane in range(0, width, LANES):
                 pull = errors * load(items, item * width + lane, LANES)

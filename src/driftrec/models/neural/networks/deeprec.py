@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Array, Floats, offsets
 from driftrec.kernels.rows import SortedRows
-from driftrec.models.neural.networks.training import Catalogue, Network, runs, table
+from driftrec.models.neural.networks.training import Catalogue, Network, table
+from driftrec.models.paths import runs
 from driftrec.models.stopping import held_out
 from driftrec.models.targets import shuffled_within
 

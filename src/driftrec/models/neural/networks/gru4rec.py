@@ -11,7 +11,8 @@ from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Array, Floats, offsets
 from driftrec.kernels.executor import spans
 from driftrec.kernels.grouping import grouped
-from driftrec.models.neural.networks.training import Catalogue, Network, runs
+from driftrec.models.neural.networks.training import Catalogue, Network
+from driftrec.models.paths import runs
 from driftrec.models.stopping import held_out
 from driftrec.models.targets import shuffled_within
 
@@ -101,7 +102,11 @@ class GRU4RecNetwork(Network):
         states: Tensor = self.gru(inputs)[0].flatten(0, 1)
         rows = runs(sizes - asked, asked) * len(sizes) + np.repeat(np.arange(len(sizes)), asked)
         states = states.index_select(0, self.tensor(rows))
-        return nn.functional.dropout(states, self._settings.dropout, self.training)
+        if not self.training:
+            return states
+        kept = 1 - self._settings.dropout  # NumPy draws the mask several times faster
+        mask = self.random.random(states.shape, np.float32) < kept
+        return states * self.tensor(mask * np.float32(1 / kept))
 
     def _loss(self, firsts: Array, sizes: Array, asked: Array, drawn: Array) -> Tensor:
         targets = self.tensor(self._items[runs(firsts + sizes - asked + 1, asked)])

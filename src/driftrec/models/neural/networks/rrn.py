@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from driftrec.kernels.arrays import Array, Codes, offsets
 from driftrec.kernels.executor import spans
-from driftrec.models.neural.networks.training import Network, plain, runs, table
-from driftrec.models.paths import Paths, Steps
+from driftrec.models.neural.networks.training import Network, plain, table
+from driftrec.models.paths import Paths, Steps, runs
 from driftrec.models.stopping import held_out
 from driftrec.models.targets import Targets
 
@@ -76,7 +76,7 @@ class Tower(nn.Module):
         slots = tensor(place * len(owners) + np.repeat(np.arange(len(owners)), lengths + 1))
         inputs = read.new_zeros((int(lengths.max()) + 1) * len(owners), read.shape[1])
         inputs = inputs.index_copy(0, slots, read + self.timing(tensor(timing)))
-        outputs = self.lstm(inputs.unflatten(0, (-1, len(owners))))[0].flatten(0, 1)
+        outputs = self.lstm(inputs.view(-1, len(owners), read.shape[1]))[0].flatten(0, 1)
         states: Tensor = self.projection(outputs.index_select(0, slots))
         return states
 

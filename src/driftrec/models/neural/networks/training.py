@@ -27,14 +27,13 @@ def choose_device(gpu: bool) -> torch.device:
 def seeded(settings: NeuralSettings) -> Iterator[None]:
     """Seed PyTorch and keep it to one thread, whose sums are the same on any number of cores.
 
-    The caller's random state and thread count are put back afterwards.
+    Weights start on the CPU and NumPy makes every other draw, so no other generator is used. The
+    caller's random state and thread count are put back afterwards.
     """
-    device = choose_device(settings.gpu)
-    others = [] if device.type == "cpu" else None
-    with _TURN, torch.random.fork_rng(others), torch.enable_grad():
+    with _TURN, torch.random.fork_rng([]), torch.enable_grad():
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
-        torch.manual_seed(settings.seed)
+        torch.default_generator.manual_seed(settings.seed)
         try:
             yield
         finally:
@@ -131,9 +130,3 @@ def table(rows: int, width: int, spread: float = 0.05) -> nn.Embedding:
 def plain(tensor: Tensor) -> Floats:
     array: Floats = tensor.detach().cpu().numpy()
     return array
-
-
-def runs(firsts: Array, sizes: Array) -> Array:
-    """The positions `firsts[r] : firsts[r] + sizes[r]` of every run, end to end."""
-    positions: Array = np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
-    return positions
