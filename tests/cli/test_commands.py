@@ -11,6 +11,7 @@ import pytest
 import driftrec as dr
 from driftrec.cli import main
 from driftrec.evaluation import demo
+from driftrec.evaluation.protocols import PROTOCOLS
 from driftrec.models.registry import model_names
 from tests.conformance import logs
 from tests.models.toy import Toy
@@ -84,6 +85,28 @@ def test_filters(run, options, items):
     logs.shop_items().head(3).write_csv("few.csv")
     for command in ("recommend", "explain"):
         assert set(run(f"{command} model --user u52 --seen allow {options}").table["item"]) == items
+
+
+@pytest.mark.parametrize("text", ["i70\ni71\n", "\ufeffi70\r\n\r\n i71", 'item\n"i70"\ni71\nnew'])
+def test_a_list_of_items_needs_no_header(run, text, tmp_path):
+    (tmp_path / "ids.txt").write_bytes(text.encode())
+    lists = run("recommend model --user u52 --seen allow --allow-file ids.txt").table
+    assert set(lists["item"]) == {"i70", "i71"}
+
+
+@pytest.mark.parametrize(
+    ("options", "remark"),
+    [
+        ("--where aisle=Fruits", "no aisle 'Fruits'. Did you mean 'fruit'?"),
+        ("--allow nothing", "No item passes"),
+        ("--user u5", "no event of 'u5'"),
+        ("--user u52 --attribute age=3", "does not use the given attributes"),
+        ("--attribute town=york", "Did you mean 'York'?"),
+    ],
+)
+def test_a_likely_slip_gets_a_remark(run, options, remark):
+    assert remark in run(f"recommend model {options}").err
+    assert run("recommend model --user u52 --where aisle=fruit").err == ""
 
 
 def test_a_new_user_is_placed_by_attributes(run):
@@ -165,6 +188,12 @@ def test_evaluate_reaches_the_protocols_of_ratings(run, protocol):
     assert "RMSE" in done.err
 
 
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_each_protocol_has_the_tables_that_it_declares(protocol):
+    result = dr.evaluate(logs.rated(logs.shop()), "item-mean", protocol)
+    assert tuple(result.tables) == PROTOCOLS[protocol].tables
+
+
 def test_the_demo_without_its_package_says_that_its_log_is_simulated(run, monkeypatch):
     monkeypatch.setattr(demo, "find_spec", lambda name: None)
     monkeypatch.setattr(demo, "simulate", lambda **options: dr.simulate(5000, **options))
@@ -205,6 +234,7 @@ def test_the_demo_log_has_product_names():
         ("evaluate log.csv --model toy --set rank=1", "not a setting of toy"),
         ("evaluate log.csv --model toy -k x", "k must be"),
         ("evaluate log.csv --model toy --test-share 0.1", "no option"),
+        ("evaluate missing.csv --table search", "no table 'search'"),
         ("simulate --events 0", "at least 1"),
         ("simulate -o a.csv --users-output a.csv", "of their own"),
     ],

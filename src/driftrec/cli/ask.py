@@ -1,32 +1,16 @@
 """The commands that put a question to a model: `recommend`, `explain`, `similar`, `predict`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 import driftrec as dr
 from driftrec.cli import arguments as given
-from driftrec.cli import display
+from driftrec.cli import display, narrow
 from driftrec.cli.output import write_table
 from driftrec.cli.reading_options import Reading, with_reading_options
 from driftrec.errors import InputError
 from driftrec.progress import notice
-
-Allow = Annotated[list[str] | None, Option(metavar="ID", help="List only such items.")]
-Deny = Annotated[list[str] | None, Option(metavar="ID", help="Never list this item.")]
-AllowFile = Annotated[str | None, Option(metavar="FILE", help="--allow for a table of items.")]
-DenyFile = Annotated[str | None, Option(metavar="FILE", help="--deny for a table of items.")]
-Where = Annotated[
-    list[str] | None,
-    Option(
-        metavar="KEY=VALUE",
-        help="List only items with this attribute. Repeat a key to accept any of its values.",
-    ),
-]
-Attribute = Annotated[
-    list[str] | None,
-    Option(metavar="KEY=VALUE", help="An attribute of a user who has no event yet."),
-]
 
 _NEWCOMER = "new"
 
@@ -39,12 +23,12 @@ def recommend(
     k: given.Length = 10,
     seen: given.Seen = "auto",
     at: given.At = None,
-    allow: Allow = None,
-    allow_file: AllowFile = None,
-    deny: Deny = None,
-    deny_file: DenyFile = None,
-    where: Where = None,
-    attribute: Attribute = None,
+    allow: narrow.Allow = None,
+    allow_file: narrow.AllowFile = None,
+    deny: narrow.Deny = None,
+    deny_file: narrow.DenyFile = None,
+    where: narrow.Where = None,
+    attribute: narrow.Attribute = None,
     new_users: Annotated[
         str | None, Option(metavar="FILE", help="A table of new users' attributes: serve them.")
     ] = None,
@@ -56,11 +40,12 @@ def recommend(
     if attribute and new_users:
         raise InputError("Give either --attribute or --new-users.")
     fitted = dr.load(model)
-    filters = _filters(fitted, seen, allow, allow_file, deny, deny_file, where)
-    attributes = new_users or _described(fitted, user or [_NEWCOMER], attribute)
+    filters = narrow.filters(fitted, seen, allow, allow_file, deny, deny_file, where)
+    attributes = new_users or narrow.described(fitted, user or [_NEWCOMER], attribute)
     lists = fitted.recommend(
         user or None, k, at=at, attributes=attributes, threads=threads, **filters
     )
+    narrow.remark_on(lists, user or [], described=attributes is not None)
     write_table(lists, output)
 
 
@@ -70,12 +55,12 @@ def explain(
     k: given.Length = 10,
     seen: given.Seen = "auto",
     at: given.At = None,
-    allow: Allow = None,
-    allow_file: AllowFile = None,
-    deny: Deny = None,
-    deny_file: DenyFile = None,
-    where: Where = None,
-    attribute: Attribute = None,
+    allow: narrow.Allow = None,
+    allow_file: narrow.AllowFile = None,
+    deny: narrow.Deny = None,
+    deny_file: narrow.DenyFile = None,
+    where: narrow.Where = None,
+    attribute: narrow.Attribute = None,
     table: given.Table = None,
     output: given.Output = None,
 ) -> None:
@@ -85,9 +70,9 @@ def explain(
     """
     given.check_table_output(output, model, allow_file, deny_file)
     fitted = dr.load(model)
-    filters = _filters(fitted, seen, allow, allow_file, deny, deny_file, where)
+    filters = narrow.filters(fitted, seen, allow, allow_file, deny, deny_file, where)
     why = fitted.explain(
-        user, k, at=at, attributes=_described(fitted, [user], attribute), **filters
+        user, k, at=at, attributes=narrow.described(fitted, [user], attribute), **filters
     )
     if display.for_people(table, output):
         display.show_explanation(why)
@@ -123,44 +108,3 @@ def predict(
     """Predict the ratings that users would give items."""
     given.check_table_output(output, model, pairs)
     write_table(dr.load(model).predict(pairs, at=at, **reading), output)
-
-
-def _filters(
-    model: "dr.Model[Any]",
-    seen: str,
-    allow: list[str] | None,
-    allow_file: str | None,
-    deny: list[str] | None,
-    deny_file: str | None,
-    where: list[str] | None,
-) -> dict[str, Any]:
-    from driftrec.data.reading import read_attributes
-
-    def items(named: list[str] | None, table: str | None) -> list[str] | None:
-        if table is None:
-            return named or None
-        return [*(named or ()), *read_attributes(table, "item", model.ledger.reader).ids]
-
-    return {
-        "seen": seen.lower(),
-        "allow": items(allow, allow_file),
-        "deny": items(deny, deny_file),
-        "where": given.pairs("--where", where),
-    }
-
-
-def _described(model: "dr.Model[Any]", users: list[str], attribute: list[str] | None) -> Any:
-    """The attributes given on the command line, as a row for each of these users."""
-    import polars as pl
-
-    from driftrec.data.attributes import ID, Attributes
-
-    if not attribute:
-        return None
-    values = {key: "|".join(texts) for key, texts in given.pairs("--attribute", attribute).items()}
-    known = model.ledger.user_attributes
-    if known and (unknown := [key for key in values if key not in known.columns]):
-        raise InputError(
-            f"There is no attribute {unknown[0]!r}. The attributes are {', '.join(known.columns)}."
-        )
-    return Attributes(pl.DataFrame([{ID: user, **values} for user in dict.fromkeys(users)]))

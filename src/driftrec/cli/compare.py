@@ -73,8 +73,9 @@ def evaluate(
     given.check_table_output(output, *events, users, items)
     if cut and cuts is not None:
         raise InputError("Give either --cuts or --cut.")
-    specified = model or PROTOCOLS[protocol_name(protocol)].default_models
-    models = _models(list(specified), given.settings(settings))
+    chosen = PROTOCOLS[protocol_name(protocol)]
+    display.table_name([*chosen.tables, *(["search"] if search or grid else [])], table)
+    models = _models(model or list(chosen.default_models), given.settings(settings))
     options = {
         "k": k and _values(k),
         "metric": metric,

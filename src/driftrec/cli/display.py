@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,10 +30,14 @@ def for_people(table: str | None, output: Path | None) -> bool:
 
 def chosen(tables: Mapping[str, pl.DataFrame], name: str | None) -> pl.DataFrame:
     """The table that `--table` names, or else the first."""
-    name = next(iter(tables)) if name is None else name.lower()
-    if name not in tables:
-        raise InputError(f"There is no table {name!r}. The tables are {', '.join(tables)}.")
-    return tables[name]
+    return tables[table_name(tables, name)]
+
+
+def table_name(names: Collection[str], given: str | None) -> str:
+    name = next(iter(names)) if given is None else given.lower()
+    if name not in names:
+        raise InputError(f"There is no table {name!r}. The tables are {', '.join(names)}.")
+    return name
 
 
 def say(text: str, *, bold: bool = False) -> None:
@@ -45,6 +49,7 @@ def show(table: pl.DataFrame, title: str | None = None) -> None:
     """A table and a blank line. Times that are all at midnight are shown as dates."""
     import polars as pl
 
+    table = table.with_columns(pl.selectors.datetime().dt.truncate("1s"))
     times = table.select(pl.selectors.datetime())
     show_table(
         table.with_columns(c.dt.date() for c in times if c.dt.truncate("1d").equals(c)), title
@@ -119,6 +124,8 @@ def _fact(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, int):
         return f"{value:,}" if sys.stdout.isatty() else str(value)
+    if value is None or value == []:
+        return "none"
     if isinstance(value, list | tuple):
         return ", ".join(map(_fact, value))
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

@@ -70,7 +70,7 @@ def _complete_journey(folder: Path) -> EventLog:
 
 
 def _product_name() -> pl.Expr:
-    """Its type and size. A type of one word, such as PREMIUM, may say little without its category."""
+    """Its type and size. A type of one word, such as PREMIUM, needs its category too."""
     kind, category = pl.col("product_type"), pl.col("product_category")
     prefix = pl.when(~kind.str.contains(" ") & ~category.str.contains(kind, literal=True))
     words = pl.concat_str(

@@ -20,13 +20,17 @@ class Protocol(NamedTuple):
 
     module: str
     default_models: tuple[str, ...]
+    tables: tuple[str, ...]
+    """Known beforehand, so that asking for a wrong one costs no run. A search adds `search`."""
 
 
+_OF_LISTS = ("summary", "slices", "cuts", "metrics", "tests", "users")
+_OF_RATINGS = ("summary", "order", "user_history", "item_history", "along", "calibration", "tests")
 PROTOCOLS = {
-    "rolling": Protocol("rolling", ("drift", "recent", "popular")),
-    "stream": Protocol("ratings", ("rt", "item-mean")),
-    "random": Protocol("ratings", ("rt", "item-mean")),
-    "ordered": Protocol("ratings", ("rt", "item-mean")),
+    "rolling": Protocol("rolling", ("drift", "recent", "popular"), _OF_LISTS),
+    **dict.fromkeys(
+        ("stream", "random", "ordered"), Protocol("ratings", ("rt", "item-mean"), _OF_RATINGS)
+    ),
 }
 
 

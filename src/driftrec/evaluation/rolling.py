@@ -159,7 +159,7 @@ def _threshold(past: EventLog, given: float | None) -> float | None:
 def _schedule(log: EventLog, trials: list[Trial], length: Duration) -> str:
     first, last = (log.clock.show(trials[n].window.cut) for n in (0, -1))
     cuts = f"{len(trials)} cuts, from {first} to {last}" if trials[1:] else f"one cut, at {last}"
-    ahead = f"{length}{'' if length.unit else ' period' if length.amount == 1 else ' periods'}"
+    ahead = str(length) if length.unit else log.clock.show_length(length.amount).removeprefix("1 ")
     return f"Lists made at {cuts}, are held against the next {ahead}."
 
 
