@@ -87,7 +87,7 @@ class Engine:
     @property
     def p(self) -> Doubles:
         """By chain, the user's state and the item's."""
-        odds = by_chain(self.table.odds, self.chains).astype(float)
+        odds: Doubles = by_chain(self.table.odds, self.chains).astype(float)
         return odds / (1 + odds)
 
     def learn(

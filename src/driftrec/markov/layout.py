@@ -12,7 +12,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import Array, Doubles, Floats, Longs
 from driftrec.kernels.jit import inlined
-from driftrec.kernels.tiles import aligned_zeros
+from driftrec.kernels.tiles import aligned_zeros, prefetch
 from driftrec.kernels.vectors import LANES, load, splat, store
 from driftrec.markov.rates import RUNGS
 
@@ -158,3 +158,12 @@ def copy(source: Floats, first: int, target: Floats, at: int, count: int) -> Non
 def belief_row(side: Side, member: int, part: int) -> int:
     """Where a part of a member's beliefs starts."""
     return int(member * side.beliefs.shape[1] + part * len(side.states))
+
+
+@inlined
+def fetch(side: Side, member: int) -> None:
+    """Start to bring a member's state into the cache."""
+    for row in range(side.beliefs.shape[1]):
+        prefetch(side.beliefs, (belief_row(side, member, PRIOR) + row) * LANES)
+    for row in range(side.links.shape[1]):
+        prefetch(side.links, (member * side.links.shape[1] + row) * side.links.shape[2])

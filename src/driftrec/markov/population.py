@@ -114,7 +114,7 @@ class Population:
     def look_ahead(self, members: Codes, time: int, scratch: Scratch) -> Floats:
         """The types that each of these members would have in a rating at this time."""
         types = zeros(len(members), self.states)
-        stream.look_ahead(self.side, scratch, np.require(members, np.int32, "CW"), time, types)
+        stream.look_ahead(self.side, scratch, members.astype(np.int32), time, types)
         return types
 
     def alone(self, member: int) -> Side:

@@ -56,14 +56,15 @@ def starting(chains: int, shape: tuple[int, int], levels: int, day: float, seed:
     if chains == 1:  # each type has a level, and a little of several tastes
         roles, shares = [_PLAIN], [np.full(states, 1 / states) for states in shape]
         u, v = (ndtri((np.arange(states) + 0.5) / states) for states in shape)
-        theirs, its = (random.normal(size=(states, _PLAIN_RANK)) for states in shape)
-        match = theirs @ its.T
+        tastes, traits = (random.normal(size=(states, _PLAIN_RANK)) for states in shape)
+        match = tastes @ traits.T
     else:
         roles = [_LEVEL, _MOOD, *([_FINE_LEVEL] if chains > 4 else [])]
         for place in range(chains - len(roles)):
             user, item = random.normal(size=2) * (_TASTE.user, _TASTE.item)
             roles.append(_Role(user, item, _TASTE.match * _NEXT_TASTE**place, *_TASTE[3:]))
-        (u, v), shares = zip(*map(_axis, shape), strict=True)
+        (u, theirs), (v, its) = map(_axis, shape)
+        shares = [theirs, its]
         match = np.outer(u, v)
     logits = np.array(
         [role.user * u[:, None] + role.item * v + role.match * match for role in roles]

@@ -1,11 +1,9 @@
 """RT's kernels: run through events, look ahead, score pairs, and look back along a queue."""
 
-import numpy as np
-
 from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs
 from driftrec.kernels.jit import lean_kernel, typed_int
 from driftrec.kernels.vectors import total
-from driftrec.markov.layout import COUNT, Scratch, Side, Table, copy
+from driftrec.markov.layout import COUNT, Scratch, Side, Table, copy, fetch
 from driftrec.markov.queues import Arrival, backward, forward, publish, queue_length
 from driftrec.markov.ratings import (
     Pair,
@@ -40,6 +38,8 @@ def run(
     forecasts, half = scratch.forecasts, scratch.forecasts.shape[1]
     for event in range(len(events)):
         time, level = events[event, 2], events[event, 3]
+        for own in range(2):  # after a lone question, its rating is likely to come next
+            fetch(sides[own], max(events[min(event + 1, len(events) - 1), own], 0))
         for own in range(0 if len(chances) else 1, 2):
             forecast(sides[own], events[event, own], time, scratch, forecasts, own * half)
         if len(chances):
@@ -68,7 +68,7 @@ def run(
 def look_ahead(side: Side, scratch: Scratch, members: Codes, time: int, out: Floats) -> None:
     """Write each member's types at this time."""
     for place in range(len(members)):
-        forecast(side, np.int64(members[place]), time, scratch, out, place * len(side.states))
+        forecast(side, typed_int(members[place]), time, scratch, out, place * len(side.states))
 
 
 @lean_kernel

@@ -71,7 +71,7 @@ class OnlineModel(Model[R]):
             return self._predict_one(
                 ledger.users.codes.get(as_id(user), -1),
                 ledger.items.codes.get(as_id(item), -1),
-                ledger.now if time is None else ledger.clock.tick(time),
+                ledger.now if time is None else ledger.timeline.clock.tick(time),
             )
 
     def learn_one(self, user: Id, item: Id, time: Moment, rating: float) -> None:
@@ -81,7 +81,7 @@ class OnlineModel(Model[R]):
             raise InputError("An id cannot be empty.")
         with self._lock:
             ledger = self._fitted()
-            tick, level = ledger.clock.tick(time), self.scale.level(rating)
+            tick, level = ledger.timeline.clock.tick(time), self.scale.level(rating)
             user_code, item_code, tick = ledger.admit_one(user, item, tick)
             if user_code >= self._user_count or item_code >= self._item_count:
                 self._make_room()
@@ -175,10 +175,8 @@ class OnlineModel(Model[R]):
         chances = np.empty((len(log), self.scale.size)) if predicting else self._no_chances()
         self._make_room()
         # One layout for every source, or kernels would compile again for read-only arrays.
-        events = (
-            np.require(column, requirements="CW") for column in (log.user, log.item, log.time)
-        )
-        users, items, times = events
+        events: tuple[Array, ...] = (log.user, log.item, log.time)
+        users, items, times = (np.require(column, requirements=["C", "W"]) for column in events)
         self._learn(users, items, times, levels, chances)
         return log, chances
 
