@@ -57,6 +57,7 @@ def test_odd_bytes_give_a_model_or_a_clear_error(toys, tmp_path):
         (lambda: gzip.compress(b"a,b\n" * 1_000_000), "200 times its size"),
         (lambda: zipped(log=b"a,b\n" * 1_000_000), "200 times its size"),
         (lambda: "x" * 1_100_000, "line longer than the limit"),
+        (lambda: CLEAN + "x" * 2_200_000, "line longer than the limit"),
         (lambda: "user,item,time" + ",x" * 6000, "6,003 columns"),
         (lambda: f"user,item,time\n{'u' * 5000},i,1", "row 2.* limit of 4,096 characters"),
         (lambda: '{"a":' * 20 + "1" + "}" * 20, "nested deeper"),

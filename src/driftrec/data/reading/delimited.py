@@ -21,7 +21,8 @@ from driftrec.kernels.memory import require_memory
 
 _COLONS = "\x1f"  # stands in for "::", because both parsers want one character
 _SEPARATORS = ("\t", _COLONS, ";", "|", ",", " ")
-_BATCH_CELLS = 500_000
+_LONGEST_LINE = 1 << 20
+_BATCH_CELLS = 20_000
 _CELL_BYTES = 16
 _WORTH_A_GUESS = 1_000_000
 
@@ -49,14 +50,11 @@ def not_utf8(name: str) -> InputError:
 
 
 def open_delimited(document: Document, wanted: Wanted) -> Table:
+    _check_lines(document)
     text = document.head.decode("utf-8-sig", "ignore")
     if len(document.head) < document.size:
         text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
-        if not text:
-            raise TooLargeError(
-                f"{document.name} starts with a line longer than the limit of 1 MB."
-            )
-    layouts = (_Layout.of(document.name, text, mark, wanted) for mark in _SEPARATORS if mark)
+    layouts = (_Layout.of(document.name, text, mark, wanted) for mark in _SEPARATORS)
     layout = max(layouts, key=lambda layout: layout.merit)
     if layout.separator == _COLONS:
         document = document.holding(document.data.replace(b"::", _COLONS.encode()))
@@ -67,6 +65,17 @@ def open_delimited(document: Document, wanted: Wanted) -> Table:
     table.decimal_comma = layout.separator == ";"
     table.parse = body.parse if document.size > _WORTH_A_GUESS else None
     return table
+
+
+def _check_lines(document: Document) -> None:
+    """Look for a line end in every megabyte. The first few bytes of each nearly always hold one."""
+    with document.open() as file:
+        for start in range(0, document.size - _LONGEST_LINE, _LONGEST_LINE):
+            file.seek(start)
+            if not any(
+                re.search(b"[\r\n]", file.read(size)) for size in (512, _LONGEST_LINE - 512)
+            ):
+                raise TooLargeError(f"{document.name} has a line longer than the limit of 1 MB.")
 
 
 @dataclass

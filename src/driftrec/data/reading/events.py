@@ -9,11 +9,11 @@ from driftrec.data.log import EventLog
 from driftrec.data.reader_settings import ReaderSettings
 from driftrec.data.reading.cells import empty, load_columns
 from driftrec.data.reading.columns import NONE, choose_columns
-from driftrec.data.reading.id_columns import LONG_COLUMN, IdColumn
+from driftrec.data.reading.id_columns import IdColumn
 from driftrec.data.reading.names import NEEDED, ROLES, SIDES
 from driftrec.data.reading.number_columns import as_numbers
 from driftrec.data.reading.set_aside import SetAside, add_sheet_rows
-from driftrec.data.reading.table import Column, Table, filled
+from driftrec.data.reading.table import LONG_COLUMN, Column, Table, filled
 from driftrec.data.reading.times import read_times
 from driftrec.kernels.arrays import Doubles
 from driftrec.kernels.executor import Threads

@@ -107,14 +107,17 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, whole: Docume
         raise InputError(f"{name} is packed by an unusual method. Unpack it first.")
     check_unpacked(name, member.file_size, whole.size)
     with archive.open(member) as stream:
-        return _read_all(stream, name, whole.size)
+        return _read_all(stream, name)
 
 
-def _read_all(stream: IO[Any] | gzip.GzipFile, name: str, packed: int | None = None) -> bytes:
+def _read_all(
+    stream: IO[Any] | gzip.GzipFile, name: str, packed: Callable[[], int] | None = None
+) -> bytes:
+    """`packed` tells how many packed bytes have been used so far."""
     held = io.BytesIO()
     while block := stream.read(_BLOCK):
         held.write(block.encode() if isinstance(block, str) else block)
-        check_unpacked(name, held.tell(), packed)
+        check_unpacked(name, held.tell(), packed() if packed else None)
     return held.getvalue()
 
 
@@ -141,7 +144,7 @@ def _folder(path: Path) -> dict[str, Document]:
 def _unpacked(document: Document, main: Callable[[str], bool]) -> Document:
     if document.head.startswith(b"\x1f\x8b"):
         with document.open() as file:
-            data = _read_all(gzip.GzipFile(fileobj=file), document.name, document.size)
+            data = _read_all(gzip.GzipFile(fileobj=file), document.name, file.tell)
         document = document.holding(data)
     readers: dict[str, Callable[[], bytes]]
     if document.head.startswith(b"PK\x03\x04"):

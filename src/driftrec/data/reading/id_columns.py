@@ -10,13 +10,11 @@ import numpy as np
 import polars as pl
 
 from driftrec.data.ids import Ids
-from driftrec.data.reading.table import PADDING, Column
+from driftrec.data.reading.table import LONG_COLUMN, PADDING, Column
 from driftrec.errors import InputError, TooLargeError
 from driftrec.kernels.arrays import Codes, Mask
 
 LONGEST_ID = 4_096
-LONG_COLUMN = 100_000
-"""From here on, the kernel repays the time that it takes to load."""
 SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(VALUE|REF|DIV/0|NUM|NULL|SPILL|ERROR)!)")
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]00?)?")

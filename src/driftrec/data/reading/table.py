@@ -12,6 +12,8 @@ from driftrec.kernels.arrays import Array
 
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 MOST_COLUMNS = 5_000
+LONG_COLUMN = 100_000
+"""From here on, threads and kernels repay the time that they take to start."""
 HEAD_ROWS = 200
 """How far down a file its header and its kinds of value are looked for."""
 
@@ -100,7 +102,9 @@ def stripped(cells: pl.Series) -> pl.Series:
 
 
 def evaluated(cells: pl.Series, expression: pl.Expr) -> pl.Series:
-    """An expression of `pl.first()`, on every core."""
+    """An expression of `pl.first()`, on every core if the column is long."""
+    if len(cells) < LONG_COLUMN:
+        return cells.to_frame().select(expression).to_series()
     return cells.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
 
 

@@ -72,7 +72,8 @@ def by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
 def _parsed(cells: pl.Series, order: str | None, ticks: pl.Series | None = None) -> pl.Series:
     """Parse by the pattern of the first unread cell, again and again, until none can be read."""
     if ticks is None:
-        ticks = pl.repeat(None, len(cells), dtype=pl.Int64, eager=True)
+        pattern = pattern_of(cells[0] or "", order)  # usually the only one
+        ticks = by_pattern(cells, pattern) if pattern else cells.clear(len(cells)).cast(pl.Int64)
     tried: set[str] = set()
     respelled = False
     while ticks.null_count() > cells.null_count() and len(tried) < _MOST_SPELLINGS:
