@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from driftrec.cli.arguments import pairs
-from driftrec.errors import InputError
 from driftrec.progress import notice
 
 if TYPE_CHECKING:

@@ -16,17 +16,14 @@ from driftrec.progress import notice
 
 def demo(threads: given.Threads = None) -> None:
     """Show explained lists and a backtest on a grocery log."""
-    from driftrec.evaluation.demo import Demo
-
-    started, shown = time.monotonic(), Demo.load()
+    started, shown = time.monotonic(), dr.demo(threads)
     display.say(shown.about, bold=True)
-    model = shown.fit(threads)
-    facts = model.describe()
+    facts = shown.model.describe()
     display.say(f"Fitted {display.fitted(facts)}. Its lists are for the next {facts['horizon']}.")
-    for why in shown.explanations(model):
+    for why in shown.explanations:
         display.say(f"{shown.person} {why.user}", bold=True)
         display.show_explanation(why, brief=True)
-    display.show_evaluation(shown.backtest(threads))
+    display.show_evaluation(shown.backtest)
     display.say(
         f"That took {time.monotonic() - started:.0f} s. With a log of your own, run "
         "`driftrec fit EVENTS -o MODEL` and then `driftrec recommend MODEL`."
