@@ -1,10 +1,11 @@
 """What a regression model fits: ratings or, on a log without them, counts by period."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self
+from datetime import date
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from driftrec.data.log import EventLog
 from driftrec.data.periods import Periods
@@ -17,6 +18,9 @@ from driftrec.models.settings import Length, Settings
 from driftrec.tensor.cells import Cells
 
 _BYTES_IN_A_TARGET = 100
+_Moment = Annotated[
+    str | int, BeforeValidator(lambda at: at.isoformat() if isinstance(at, date) else at)
+]
 
 
 class PeriodSettings(Settings):
@@ -25,9 +29,13 @@ class PeriodSettings(Settings):
     period: Length | None = Field(
         None, description="The length of a period. By default, the longest of which four fit."
     )
+    grid_end: _Moment | None = Field(
+        None, description="A moment at which one period ends. By default the end of the log."
+    )
 
     def periods(self, log: EventLog) -> Periods:
-        return Periods.covering(log.clock, log.time[0], log.time[-1], self.period)
+        grid = Periods.covering(log.clock, log.time[0], log.time[-1], self.period)
+        return grid if self.grid_end is None else replace(grid, end=log.clock.tick(self.grid_end))
 
 
 class TargetSettings(PeriodSettings):
@@ -74,7 +82,7 @@ class Units(NamedTuple):
 class Targets:
     """Values of mean 0 and variance 1, so that one learning rate suits every scale.
 
-    They are in order of user and time. A count's time is the last tick of its period.
+    They are in order of user and time. A count's time is the last tick of its period, or `now`.
     """
 
     user: Codes
@@ -83,6 +91,7 @@ class Targets:
     value: Floats
     units: Units
     periods: Periods
+    now: int
     user_count: int
     item_count: int
 
@@ -91,7 +100,7 @@ class Targets:
         cls, log: EventLog, settings: TargetSettings, model: str, random: np.random.Generator
     ) -> Self:
         """The targets of a log in time order."""
-        periods = settings.periods(log)
+        periods, now = settings.periods(log), int(log.time[-1])
         has_ratings = log.rating is not None and not np.isnan(log.rating).all()
         ratings = settings.target == "ratings" or (settings.target == "auto" and has_ratings)
         if ratings:
@@ -101,7 +110,8 @@ class Targets:
         else:
             cells = _with_zeros(Cells.of(log, periods), settings.zeros, random)
             user, item, value = cells.user, cells.item, damped(cells.value)
-            time = _last_ticks(periods, cells.ages)[cells.period]
+            ends = _last_ticks(periods, cells.ages + periods.ages(log.time[-1:]))
+            time = np.minimum(ends, now)[cells.period]
             order = shuffled_within(cells.fibres(), random)
         low, high = float(value.min()), float(value.max())
         size = max(-low, high) or 1.0  # dividing first keeps the squares of huge values finite
@@ -110,7 +120,7 @@ class Targets:
         units = Units("ratings" if ratings else "counts", mean * size, spread * size, low, high)
         standard = ((value - mean) / spread).astype(np.float32)
         counts = len(log.users), len(log.items)
-        return cls(user[order], item[order], time[order], standard, units, periods, *counts)
+        return cls(user[order], item[order], time[order], standard, units, periods, now, *counts)
 
     def __len__(self) -> int:
         return len(self.value)

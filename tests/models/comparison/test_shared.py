@@ -45,6 +45,14 @@ def test_counts_are_damped_and_no_zero_hides_a_known_cell():
     assert len(targets_of(frame, zeros=0)) == 4
 
 
+@pytest.mark.parametrize("grid_end", [-3, 7, 102])
+def test_counts_follow_a_grid_that_ends_anywhere(grid_end):
+    frame = events("a", "x", range(1, 10))
+    targets = targets_of(frame, period=5, grid_end=grid_end, zeros=0)
+    assert targets.time.tolist() == [1, 6, 9]
+    assert targets.numbered_periods()[0].tolist() == [0, 1, 2]
+
+
 def test_unrated_events_are_no_targets_and_ratings_can_be_demanded():
     frame = events(["a", "a", "b"], ["x", "y", "x"], [1, 2, 3], [2.0, None, 4.0])
     assert targets_of(frame).value.tolist() == [-1, 1]

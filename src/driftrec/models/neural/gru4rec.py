@@ -14,6 +14,7 @@ from driftrec.models.neural import NeuralSettings, require_torch
 class GRU4RecSettings(NeuralSettings):
     search_space: ClassVar[dict[str, list[Any]]] = {"sampling": [0.0, 0.5], "penalty": [0.1, 1.0]}
 
+    epochs: int = Field(16, ge=1, le=10_000, description="The most passes over the data.")
     hidden: int = Field(48, ge=1, le=4096, description="The width of the GRU and of an item.")
     window: int = Field(32, ge=1, le=10_000, description="How many events the GRU reads in a row.")
     negatives: int = Field(128, ge=1, le=100_000, description="Items drawn for each batch.")
@@ -21,7 +22,7 @@ class GRU4RecSettings(NeuralSettings):
         0.0, ge=0, le=1, description="They are drawn by their popularity to this power."
     )
     penalty: float = Field(0.5, ge=0, le=100, description="On the squares of their scores.")
-    dropout: float = Field(0.3, ge=0, lt=1, description="Of the GRU's output, in training.")
+    dropout: float = Field(0.2, ge=0, lt=1, description="Of the GRU's output, in training.")
     sequences: bool = Field(True, description="Keep each user's events in order, or shuffle them.")
 
 

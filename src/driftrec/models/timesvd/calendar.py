@@ -29,7 +29,7 @@ class Calendar:
 
     @classmethod
     def of(cls, targets: Targets, bins: int) -> Self:
-        start, end = int(targets.time.min()), targets.periods.end - 1
+        start, end = int(targets.time.min()), targets.now
         day = DAY if targets.periods.clock is Clock.INSTANTS else 1
         day = max(day, (end - start) // 2**31 + 1)  # so that an age fits in half of a key
         shares = (targets.time - start) / max(end - start, 1)

@@ -42,8 +42,7 @@ class DeepRecNetwork(Network):
             nn.Linear(settings.hidden, settings.hidden),
         )
         self.catalogue = Catalogue(counts, settings.hidden, 0.5, settings.negatives)
-        with torch.no_grad():  # start from popularity, and spend the epochs on taste
-            self.catalogue.biases.weight[:, 0] = torch.as_tensor(np.log(counts * self._weights))
+        self.catalogue.start_from(np.log(counts * self._weights))
         self._judges = self.catalogue.draw(self.random)
 
     def losses(self, everything: bool) -> Iterator[Tensor]:

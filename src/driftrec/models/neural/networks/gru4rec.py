@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from driftrec.models.neural.gru4rec import GRU4RecSettings
 
 _WINDOWS_AT_ONCE = 1024
+_FIRST_POPULARITY = 0.25  # the penalty keeps scores far closer together than log counts
 
 
 def bpr_max(own: Tensor, others: Tensor, same: Tensor, penalty: float) -> Tensor:
@@ -48,6 +49,8 @@ class GRU4RecNetwork(Network):
         self.holds_out = bool(self._held.any())
         counts = np.bincount(log.item, minlength=len(log.items))
         self.catalogue = Catalogue(counts, settings.hidden, settings.sampling, settings.negatives)
+        popularity = np.log(counts) - np.log(counts).mean()
+        self.catalogue.start_from(popularity * _FIRST_POPULARITY)
         self.gru = nn.GRU(settings.hidden, settings.hidden)
         self._judges = self.catalogue.draw(self.random)
 

@@ -15,6 +15,7 @@ from driftrec.kernels.arrays import Array, Floats
 from driftrec.models.neural import NeuralSettings
 from driftrec.models.stopping import best_epoch, run_epochs
 
+_LAST_RATE = 0.2  # of the rate: the last epoch settles the noise that the others leave
 _TURN = threading.Lock()  # PyTorch's seed and thread count belong to the whole process
 
 
@@ -93,6 +94,7 @@ class Network(nn.Module, ABC):
             facts = best_epoch(title, settings, trial, keep)
             self.load_state_dict(best[0])
             optimiser.load_state_dict(best[1])
+            optimiser.param_groups[0]["lr"] *= _LAST_RATE
         run_epochs(title, 1 if self.holds_out else settings.epochs, epoch)
         return {**facts, "device": self.device.type}
 
@@ -106,6 +108,11 @@ class Catalogue(nn.Module):
         weights = counts.astype(np.float64) ** power
         self.chances, self._negatives = weights / weights.sum(), negatives
         self._below = np.cumsum(self.chances)[:-1]
+
+    @torch.no_grad()
+    def start_from(self, popularity: Array) -> None:
+        """Set the biases, so that the epochs can be spent on taste."""
+        self.biases.weight[:, 0] = torch.as_tensor(popularity)
 
     def draw(self, random: np.random.Generator) -> Array:
         """Items for a whole batch to share, at even steps through the distribution."""
