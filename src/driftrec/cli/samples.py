@@ -16,7 +16,9 @@ from driftrec.progress import notice
 
 def demo(threads: given.Threads = None) -> None:
     """Show explained lists and a backtest on a grocery log."""
-    started, shown = time.monotonic(), dr.demo(threads)
+    from driftrec.evaluation.demo import demo
+
+    started, shown = time.monotonic(), demo(threads)
     display.say(shown.about, bold=True)
     facts = shown.model.describe()
     display.say(f"Fitted {display.fitted(facts)}. Its lists are for the next {facts['horizon']}.")
