@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from driftrec import __version__
-from driftrec.cli import ask, compare, convert, learn, look, samples
+from driftrec.cli import ask, compare, convert, learn, look, samples, serve
 from driftrec.cli.output import plain
 from driftrec.errors import DriftrecError
 from driftrec.progress import logger
@@ -63,6 +63,8 @@ for _command in (
     look.models,
     convert.convert,
     samples.simulate,
+    serve.serve,
+    serve.export,
 ):
     app.command()(_command)
 

@@ -1,0 +1,147 @@
+"""The model in memory: the same entries in the same order always make the same model."""
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from driftrec.data.attributes import ID, Attributes
+from driftrec.data.ids import Ids
+from driftrec.data.log import EventLog
+from driftrec.errors import InputError, UnsupportedError
+from driftrec.kernels.arrays import Doubles
+from driftrec.kernels.executor import Threads
+from driftrec.models import listing
+from driftrec.models.base import load
+from driftrec.models.listing import Filters, Seen
+from driftrec.models.ratings import Scale
+from driftrec.serving.refusals import blaming
+from driftrec.serving.state.entries import Entry, Kind
+
+Values: TypeAlias = Mapping[str, str | float | Sequence[str] | None]
+"""The attributes of one user or item."""
+
+_ONE_THREAD = Threads(1)
+
+
+class Wish(NamedTuple):
+    """How lists are wanted. Requests with equal wishes are answered by one call of the model."""
+
+    k: int = 10
+    seen: Seen = "auto"
+    at: str | float | None = None
+    allow: tuple[str, ...] | None = None
+    deny: tuple[str, ...] | None = None
+    where: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+
+class Live:
+    """Hold `lock` while using `model`. `position` is that of the last entry applied."""
+
+    def __init__(self, snapshot: Path, position: int) -> None:
+        self.model, self.position = load(snapshot), position
+        self.ledger, self.abilities = self.model.ledger, self.model.abilities()
+        self.learns = "update" in self.abilities
+        scale = getattr(self.model, "scale", None)
+        self.scale = scale if isinstance(scale, Scale) else None
+        self.lock = threading.RLock()
+
+    def apply(self, entries: Iterable[Entry]) -> None:
+        for position, kind, body in entries:
+            with self.lock:
+                if kind is Kind.EVENTS and self.learns:
+                    self.model.update(self.log(body))
+                elif kind is Kind.ATTRIBUTES:
+                    self._describe(*body)
+                elif kind is Kind.ERASE:
+                    self._erase(body)
+                self.position = position
+
+    def log(self, events: Sequence[Sequence[Any]]) -> EventLog:
+        """Rows of `Event` as a log."""
+        _, user, item, time, rating, count = zip(*events, strict=True) if events else [()] * 6
+        users, items = Ids(), Ids()
+        columns = (users.extend(user), items.extend(item), np.array(time, np.int64))
+        amounts = (_amounts(rating, np.nan), _amounts(count, 1.0))
+        ledger = self.ledger
+        return EventLog(users, items, *columns, *amounts, ledger.clock, reader=ledger.reader)
+
+    def knows(self, user: str) -> bool:
+        described = self.ledger.user_attributes
+        return user in self.ledger.users.codes or bool(described and user in described.ids)
+
+    def attributes(self, side: str, names: Sequence[str], values: Values) -> Attributes:
+        """The same values for each of these users or items, checked against the model's table."""
+        known = self.ledger.user_attributes if side == "user" else self.ledger.item_attributes
+        if known is None:
+            raise UnsupportedError(f"This needs a model that was fitted with --{side}s.")
+        columns = [pl.Series(ID, names, pl.String)]
+        for name, value in values.items():
+            with blaming(f"attributes.{name}"):
+                if name not in known.columns:
+                    listed = ", ".join(known.columns)
+                    raise InputError(f"There is no attribute {name!r}. There are {listed}.")
+                kind = pl.List(pl.String) if isinstance(value, list) else None
+                column = pl.DataFrame([pl.Series(name, [value] * len(names), kind)])
+                columns.append(Attributes(column).like(known).table[name])
+        return Attributes(pl.DataFrame(columns))
+
+    def filters(self, wish: Wish) -> tuple[Filters, int]:
+        """A wish's filters and tick."""
+        with blaming("at"):
+            tick = self.ledger.moment(wish.at)
+        with blaming("where" if wish.where else "seen"):
+            return Filters.of(self.ledger, wish.seen, wish.allow, wish.deny, dict(wish.where)), tick
+
+    def lists(
+        self, users: list[str], wish: Wish, given: Attributes | None = None
+    ) -> list[dict[str, Any]]:
+        """What `Model.recommend` gives, without the cost of a frame."""
+        ledger, described = self.ledger, None
+        with self.lock:
+            codes = ledger.users.find(users)
+            cold = listing.is_cold(ledger, codes)
+            # A model that learns gives a code to everyone who has attributes.
+            if cold.any() and (given or not self.learns or codes[cold].max() >= 0):
+                described = listing.user_attributes(ledger, pl.Series(users), given)
+            items, scores = listing.best_lists(
+                self.model, codes, wish.k, *self.filters(wish), _ONE_THREAD, described
+            )
+            texts, labels = ledger.items.texts, ledger.item_labels
+        answers = []
+        for row, values, is_cold in zip(
+            items.tolist(), scores.tolist(), cold.tolist(), strict=True
+        ):
+            pairs = zip(row, values, strict=True)
+            listed = [{"item": texts[item], "score": score} for item, score in pairs if item >= 0]
+            for one in listed if labels else ():
+                one["label"] = labels.get(one["item"])
+            answers.append({"items": listed, "cold": is_cold})
+        return answers
+
+    def _describe(self, side: str, name: str, values: Values) -> None:
+        row, ledger = self.attributes(side, [name], values), self.ledger
+        if self.learns:
+            self.model.update(**{f"{side}s": row})
+        else:  # the user gets no code, because the model has learned nothing to keep under it
+            table = f"{side}_attributes"
+            setattr(ledger, table, getattr(ledger, table).merged(row))
+            vars(ledger).pop("item_labels", None)
+
+    def _erase(self, user: str) -> None:
+        ledger = self.ledger
+        if user not in ledger.users.codes:
+            ledger.user_attributes = ledger.user_attributes and ledger.user_attributes.without(user)
+        elif "forget" in self.abilities:
+            self.model.forget(user)
+        else:  # what was learned about them stays, without a name, until a refit
+            ledger.forget(ledger.users.codes[user])
+
+
+def _amounts(values: Sequence[float | None], absent: float) -> Doubles | None:
+    if values.count(None) == len(values):
+        return None
+    return np.array([absent if value is None else value for value in values], np.float64)

@@ -1,0 +1,1 @@
+"""The HTTP application: who may ask, what they may send, and the page."""
