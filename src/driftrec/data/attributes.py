@@ -1,7 +1,9 @@
 """What is known about users or items apart from their events."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import polars as pl
@@ -16,6 +18,7 @@ _KINDS: dict[str, pl.DataType] = {
     "text": pl.String(),
     "list": pl.List(pl.String),
 }
+_FEW = 256
 _LABEL_WORDS = ("label", "title", "name", "description")
 
 
@@ -37,10 +40,18 @@ class Attributes:
     def columns(self) -> list[str]:
         return [name for name in self.table.columns if name != ID]
 
-    def rows(self, ids: Iterable[str]) -> pl.DataFrame:
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each id's row."""
+        return {text: row for row, text in enumerate(self.ids.to_list())}
+
+    def rows(self, ids: Sequence[str] | pl.Series) -> pl.DataFrame:
         """The attributes of these ids, in their order. An id that the table lacks has nulls."""
-        wanted = pl.Series(ID, ids, pl.String).to_frame()
-        return wanted.join(self.table, on=ID, how="left", maintain_order="left").drop(ID)
+        if len(ids) > _FEW:
+            wanted = pl.Series(ID, ids, pl.String).to_frame()
+            return wanted.join(self.table, on=ID, how="left", maintain_order="left").drop(ID)
+        rows = pl.Series(list(map(self.places.get, ids)), dtype=pl.UInt32)
+        return pl.DataFrame([self.table[name].gather(rows) for name in self.columns])
 
     def labels(self) -> dict[str, str]:
         """A name to show for each id: a column such as `title`, or else the most varied text."""
@@ -70,9 +81,16 @@ class Attributes:
 
     def merged(self, newer: "Attributes") -> Self:
         """This table with the rows of `newer` added. A row for a known id replaces the old one."""
-        rows = newer.like(self).table
-        kept = self.table.join(rows, on=ID, how="anti", maintain_order="left")
-        return type(self)(pl.concat([kept, rows], how="diagonal"))
+        rows, added = newer.like(self).table, newer.ids.to_list()
+        if not self.places.keys().isdisjoint(added):
+            kept = self.table.join(rows, on=ID, how="anti", maintain_order="left")
+            return type(self)(pl.concat([kept, rows], how="diagonal"))
+        # Only appending copies nothing, so a stream of new users costs the same at any size.
+        untidy = self.table.n_chunks() > _FEW
+        merged = type(self)(pl.concat([self.table, rows], how="diagonal", rechunk=untidy))
+        places = vars(merged)["places"] = vars(self).pop("places")
+        places.update(zip(added, itertools.count(self.table.height)))
+        return merged
 
     def like(self, other: "Attributes") -> Self:
         """This table with each column of the kind that it has in `other`."""

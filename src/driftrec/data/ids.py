@@ -21,7 +21,7 @@ def as_id(value: object) -> str:
     """An id given from Python, as text: 7, 7.0 and "7" are one id, and "007" is another."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())  # as the reader does
-    if isinstance(value, Integral):
+    if type(value) is int or isinstance(value, Integral):  # the first test is the quicker
         return str(int(value))
     if isinstance(value, Real):
         number = float(value)

@@ -5,6 +5,7 @@ topic, and keeps a few favourite items. Interests and favourites are replaced at
 user's own rate, so the chance that one survives a time t is 2^(−t / half-life).
 """
 
+import math
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -21,7 +22,7 @@ from driftrec.kernels.memory import require_memory
 
 _END = Clock.INSTANTS.tick(datetime(2025, 1, 1, tzinfo=UTC))
 _INTERESTS, _FAVOURITES, _SEGMENTS = 3, 20, 6
-_HALF_LIVES = (1 / 40, 4)  # the range of users' half-lives, in spans of the log
+_FASTEST, _SLOWEST = 1 / 40, 4  # users' half-lives, in spans of the log
 _OFF_TASTE = 0.15  # the share of events that follow no interest
 _BYTES_IN_AN_EVENT = 120
 
@@ -74,14 +75,14 @@ def plant(
     random, length = np.random.default_rng(seed), Duration.parse(span).ticks(Clock.INSTANTS)
     topics = int(np.clip(items**0.5 / 2, 1, 200))
     segment = random.integers(_SEGMENTS, size=users)
-    half_lives = length * np.exp(random.uniform(*np.log(_HALF_LIVES), users))
+    half_lives = length * np.exp(random.uniform(math.log(_FASTEST), math.log(_SLOWEST), users))
     user, time = _visits(random, events, users, length)
 
     def survivors(strands: int, among: Longs | slice) -> tuple[Longs, Longs]:
         return _survivors(random, user[among], time[among], strands, half_lives)
 
-    # A new interest lies in one of the topics of the user's segment more often than not.
-    topic = random.integers(topics, size=events)
+    # Topics differ in appeal. A new interest lies more often than not in a topic of the user's segment.
+    topic = (topics * random.random(events) ** 2).astype(np.int64)
     home = (topic // _SEGMENTS * _SEGMENTS + segment[user]) % topics
     topic = np.where(random.random(events) < 0.6, home, topic)
     followers, founders = survivors(_INTERESTS, slice(None))

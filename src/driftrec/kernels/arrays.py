@@ -31,6 +31,14 @@ def grown(array: NDArray[Scalar], rows: int, fill: Any = 0) -> NDArray[Scalar]:
     return larger
 
 
+def distinct(values: NDArray[Scalar]) -> NDArray[Scalar]:
+    """The different values in order. On integers this is several times faster than `np.unique`."""
+    values = np.sort(values)
+    first = np.ones(len(values), bool)
+    first[1:] = values[1:] != values[:-1]
+    return values[first]
+
+
 def offsets(sizes: Array) -> Longs:
     """Where each of these consecutive runs starts, and where the last one ends."""
     starts = np.zeros(len(sizes) + 1, np.int64)

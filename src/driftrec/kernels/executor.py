@@ -34,6 +34,8 @@ class Threads:
 
     def map(self, work: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]:
         waiting = list(enumerate(blocks))[::-1]
+        if len(waiting) == 1:
+            return [work(waiting[0][1])]
         results: dict[int, Result] = {}
 
         def drain() -> None:

@@ -22,7 +22,7 @@ _OPTIONS = {
 
 
 typed_int = cast(Callable[[Any], int], np.int64)
-"""Starts a counter. From a bare `0`, Numba would compile each helper twice: once for the literal."""
+"""Starts a counter. From a bare `0`, Numba would compile each helper again for the literal."""
 
 
 def kernel(function: Function) -> Function:

@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftrec.kernels.arrays import Array, Codes, Floats, Longs, State, grown, offsets
+from driftrec.kernels.arrays import Array, Codes, Floats, Longs, State, distinct, grown, offsets
 from driftrec.kernels.jit import inlined, kernel, lean_kernel
+from driftrec.kernels.vectors import zeros
 
 
 class RowArrays(NamedTuple):
@@ -19,23 +20,31 @@ class RowArrays(NamedTuple):
 
 
 class Rows:
-    """Rows share one pool. A row that outgrows its room moves to the pool's end with twice that."""
+    """Rows share one pool. A row that outgrows its room moves to the end, with half more."""
 
     def __init__(self, starts: Longs, keys: Codes, values: Floats | None = None) -> None:
         sizes = np.diff(starts).astype(np.int32)
         values = np.empty((len(keys), 0), np.float32) if values is None else values
         self.arrays = RowArrays(starts[:-1].copy(), sizes, sizes.copy(), keys, values)
-        self._used = len(keys)
+        self._used = int(starts[-1])
 
     @classmethod
     def with_room(cls, room: Array, width: int = 0) -> Self:
         """Empty rows with this much room each, and `width` values for a key."""
         starts = offsets(room)
-        rows = cls(
-            starts, np.zeros(starts[-1], np.int32), np.zeros((starts[-1], width), np.float32)
-        )
+        rows = cls(starts, np.zeros(0, np.int32))
         rows.arrays.size[:] = 0
+        rows.repool(width)
         return rows
+
+    def repool(self, width: int) -> None:
+        """Give each key `width` values of zero, in a pool with room for every row to move once.
+
+        Memory costs nothing until it is written, and the first updates then copy no pool.
+        """
+        keys = np.zeros(3 * self._used, np.int32)
+        keys[: len(self.arrays.keys)] = self.arrays.keys
+        self.arrays = self.arrays._replace(keys=keys, values=zeros(len(keys), width))
 
     def span(self, row: int) -> slice:
         start = int(self.arrays.start[row])
@@ -60,7 +69,7 @@ class Rows:
         full = needed > room[rows]
         if not full.any():
             return
-        rows, larger = rows[full], np.maximum(needed[full], 2 * room[rows[full]]).clip(4, most)
+        rows, larger = rows[full], np.maximum(needed[full], room[rows[full]] // 2 * 3).clip(4, most)
         sources, _ = self.positions(rows)
         starts = self._used + offsets(larger)
         start[rows], room[rows], self._used = starts[:-1], larger, int(starts[-1])
@@ -96,9 +105,7 @@ class SortedRows(Rows):
     @classmethod
     def of_pairs(cls, rows: Codes, keys: Codes, row_count: int) -> Self:
         """The distinct (row, key) pairs, without values."""
-        pairs = (rows.astype(np.int64) << 32) | keys
-        pairs.sort()
-        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+        pairs = distinct((rows.astype(np.int64) << 32) | keys)
         starts = np.searchsorted(pairs, np.arange(row_count + 1) << 32)
         return cls(starts, pairs.astype(np.int32))
 

@@ -43,7 +43,8 @@ class Blended(Model[S]):
             rows = slice(first, first + step)
             table = None if attributes is None else attributes[rows]
             slate, described, *_ = self._describe(users[rows], at, request, table)
-            scores[rows].flat = features.scores(slate, described, self._weights, table is not None)
+            found = features.scores(slate, described, self._weights, table is not None)
+            scores[rows] = found.reshape(-1, len(items))
         return scores
 
     def _cold_scores(self, at: int) -> Floats:

@@ -28,7 +28,11 @@ def _listed(value: Any) -> Any:
 
 
 class DriftSettings(TasteSettings):
-    search_space: ClassVar[dict[str, list[Any]]] = {"rank": [32, 64, 128], "cuts": [2, 3, 6]}
+    search_space: ClassVar[dict[str, list[Any]]] = {
+        "rank": [32, 64],
+        "ridge": [9.0, 18.0],
+        "cuts": [3, 6],
+    }
 
     without: Annotated[tuple[Signal, ...], BeforeValidator(_listed)] = Field(
         (), description=f"Signals to leave out, of {', '.join(get_args(Signal))}."
@@ -39,9 +43,7 @@ class DriftSettings(TasteSettings):
         le=20,
         description="How many recent horizons the blend learns from. 0 uses built-in weights.",
     )
-    similarity: float = Field(
-        0.0, ge=0, le=1000, description=TasteSettings.model_fields["similarity"].description
-    )
+    rank: int = Field(32, ge=1, le=512, description="The number of factors in the signal taste.")
 
 
 class Drift(Blended[DriftSettings]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -165,23 +166,28 @@ def user_attributes(
 ) -> pl.DataFrame | None:
     """A row of attributes for each of these users: as given, or else as the model has them."""
     known = ledger.user_attributes
-    if known is None:
+    if known is None or (given is None and len(users) == 1 and users[0] not in known.places):
         return None
     return (known.only(users).merged(given) if given else known).rows(users)
 
 
 def list_frame(ledger: Ledger, users: pl.Series, cold: Mask, lists: Lists) -> pl.DataFrame:
     """Lists as a table: user, item, rank, score, cold and, if items have labels, label."""
-    rows, ranks = np.nonzero(lists[0] >= 0)
-    items = ledger.items.decode(lists[0][rows, ranks], "item")
-    owners = users.new_from_index(0, len(rows)) if len(users) == 1 else users[rows]
-    columns = [
-        owners,
-        items,
-        pl.Series("rank", ranks + 1),
-        pl.Series("score", lists[1][rows, ranks]),
-        pl.Series("cold", cold[rows]),
-    ]
+    listed = lists[0] >= 0
+    items = ledger.items.decode(lists[0][listed], "item")
+    if len(users) == 1:  # building columns is a third of the time that one short list takes
+        owners, (ranks, flags) = (
+            users.new_from_index(0, len(items)),
+            _ranks_and_flags(len(items), bool(cold[0])),
+        )
+    else:
+        rows, places = np.nonzero(listed)
+        owners, ranks, flags = (
+            users[rows],
+            pl.Series("rank", places + 1),
+            pl.Series("cold", cold[rows]),
+        )
+    columns = [owners, items, ranks, pl.Series("score", lists[1][listed]), flags]
     return pl.DataFrame(columns + labels(ledger, items))
 
 
@@ -196,3 +202,8 @@ def _flags(ids: Ids, texts: Iterable[str]) -> Mask:
     flags = np.zeros(len(ids), bool)
     flags[codes[codes >= 0]] = True
     return flags
+
+
+@lru_cache(maxsize=16)
+def _ranks_and_flags(count: int, cold: bool) -> tuple[pl.Series, pl.Series]:
+    return pl.Series("rank", np.arange(count) + 1), pl.Series("cold", np.full(count, cold))

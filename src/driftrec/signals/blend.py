@@ -46,10 +46,8 @@ class Block:
             odds += np.bincount(part.user, part.importance * np.exp(scores), self.users)
         self.intercepts = np.log(taken / odds)
 
-    def newton(
-        self, weights: Doubles, intercepts: Doubles
-    ) -> tuple[float, Doubles, Doubles, Array]:
-        """The loss, its gradient and Hessian, and how the intercepts follow a step in the weights."""
+    def newton(self, weights: Doubles, intercepts: Doubles) -> tuple[float, Array, Array, Array]:
+        """The loss, its gradient and Hessian, and how the intercepts follow a step."""
         loss, gradient, hessian = 0.0, np.zeros(len(weights)), np.zeros((len(weights),) * 2)
         mixed = np.zeros((self.users, len(weights) + 1), np.float32)
         curvature = np.full(self.users, _INTERCEPT_DAMPING)

@@ -26,7 +26,7 @@ class Events(NamedTuple):
     """log2(1 + count)."""
 
     def take(self, rows: Array | slice) -> "Events":
-        return Events(*(column[rows] for column in self))
+        return Events._make(column[rows] for column in self)
 
 
 class Moment(NamedTuple):

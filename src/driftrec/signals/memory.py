@@ -59,8 +59,7 @@ class Memory:
     def with_room(cls, events: Events, user_count: int) -> Self:
         """An empty memory with a place for each pair of these events."""
         pairs = SortedRows.of_pairs(events.user, events.item, user_count)
-        values = zeros(len(pairs.arrays.keys), LANES)
-        pairs.arrays = pairs.arrays._replace(values=values)
+        pairs.repool(LANES)
         return cls(pairs, zeros(user_count, 3, LANES))
 
     @classmethod

@@ -53,7 +53,7 @@ def traits(users: Codes, now: float, state: Floats) -> Floats:
 def describe(
     slate: Slate, now: float, pairs: Floats, state: Floats, half_lives: Floats, features: Floats
 ) -> None:
-    """Write `FEATURES` into the first columns. They are zero for an item that the user never had."""
+    """Write `FEATURES` into the first columns. They are zero for an item never had."""
     per_unit, per_visit = load(PER_UNIT, 0, LANES), load(PER_VISIT, 0, LANES)
     one, width, places = splat(1, LANES), features.shape[1], slate.places
     for row in range(len(slate.users)):

@@ -15,8 +15,8 @@ from driftrec.signals.queues import HALF_LIVES, LENGTH
 from driftrec.signals.trend import EVER
 from driftrec.signals.votes import Voters, strongest, tally
 
-NEIGHBOURS = 80
-_USERS_OF_AN_ITEM = 64
+NEIGHBOURS = 64
+_USERS_OF_AN_ITEM = 48
 _SHRINKAGE = 10
 _SHARP, _GENTLE = 6, 48  # half-lives, in places from the end of the queue
 

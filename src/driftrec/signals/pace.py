@@ -60,7 +60,7 @@ def half_lives(evidence: Doubles, prior: tuple[float, float]) -> Floats:
     if prior[1]:
         informed = evidence.any(axis=1)
         logs[informed] = (_posterior(evidence[informed], prior) * _LOG_GRID).sum(axis=1)
-    return np.exp2(logs).astype(np.float32)
+    return np.asarray(np.exp2(logs), np.float32)
 
 
 def _posterior(evidence: Doubles, prior: tuple[float, float]) -> Doubles:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from driftrec.data.log import EventLog
-from driftrec.kernels.arrays import Codes, Floats, Longs
+from driftrec.kernels.arrays import Codes, Floats, Longs, distinct
 from driftrec.kernels.executor import Executor
 from driftrec.signals import neighbours
 from driftrec.signals.candidates import LATEST_FOR_STREAMS
@@ -75,10 +75,11 @@ class Rehearsal:
         self._taste = taste and TasteFit(events, shape, attributes, taste, executor)
 
     def cuts(self, count: int, seed: int) -> Iterator[Cut]:
-        """Stop at up to `count` cuts, oldest first. At each, `signals` holds only what came before."""
+        """Stop at up to `count` cuts, oldest first. At each, `signals` holds only the past."""
         events, random = self._events, np.random.default_rng(seed)
         for back in range(count, 0, -1):
-            first, stop = np.searchsorted(events.crowd_time, np.float32([-back, 1 - back]), "right")
+            window = np.array([-back, 1 - back], np.float32)
+            first, stop = np.searchsorted(events.crowd_time, window, "right")
             future = events.take(slice(first, stop))
             if first == 0 or not future.liking.any():
                 continue
@@ -89,7 +90,7 @@ class Rehearsal:
             pairs, rows = np.unique(
                 (future.user.astype(np.int64) << 32 | future.item)[liked], return_index=True
             )
-            active = random.permutation(np.unique(future.user[liked]))
+            active = random.permutation(distinct(future.user[liked]))
             known = self.signals.memory.users[active, HABITS, VISITS] > 0
             users, strangers = (
                 np.sort(active[known][:_USERS_AT_A_CUT]),

@@ -1,25 +1,29 @@
 """All the signals of one model: they take events, and describe candidates for the blend."""
 
+import operator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftrec.kernels.arrays import Codes, Floats, State, grown
-from driftrec.kernels.executor import Executor
+from driftrec.kernels.arrays import Codes, Floats, State, distinct, grown
+from driftrec.kernels.executor import Executor, Threads
 from driftrec.kernels.rows import Rows
 from driftrec.kernels.vectors import LANES, aligned
 from driftrec.signals import candidates, memory_features, neighbours, pace, streams, taste, trend
-from driftrec.signals.candidates import Request
+from driftrec.signals.candidates import LATEST_FOR_STREAMS, Ballot, Request
 from driftrec.signals.events import Events, Moment, Scale
 from driftrec.signals.features import COLUMNS, NAMES
 from driftrec.signals.lanes import Slate
 from driftrec.signals.memory import Memory, Occasions
+from driftrec.signals.neighbours import NEIGHBOURS
 from driftrec.signals.queues import Queues
 from driftrec.signals.taste import Taste
 from driftrec.signals.trend import Trend
 from driftrec.signals.votes import Voters, blank
 
+_FIRST = {signal: columns.start for signal, columns in COLUMNS.items()}
 _NO_VECTORS = np.empty((0, 0), np.float32)
 
 
@@ -64,11 +68,12 @@ class Signals:
         meant = self.memory.learn(events, self.scale.visit, executor)
         timed = (events.crowd_time, meant.weight)
         jobs = [
-            lambda: self.trend.learn(events, meant, self.item_count),
-            lambda: self.user_queues.push(events.user, events.item, *timed),
-            lambda: self.item_queues and self.item_queues.push(events.item, events.user, *timed),
+            partial(self.trend.learn, events, meant, self.item_count),
+            partial(self.user_queues.push, events.user, events.item, *timed),
         ]
-        list((executor.map if executor else map)(lambda job: job(), jobs))
+        if self.item_queues:
+            jobs.append(partial(self.item_queues.push, events.item, events.user, *timed))
+        (executor or Threads(1)).map(operator.call, jobs)
         return meant
 
     def survey(self, moment: Moment, per_user_rate: bool) -> None:
@@ -95,9 +100,9 @@ class Signals:
         if self.item_queues:
             self.item_queues.make_room(events.item)
         fresh = self.count(events).weight > 0
-        users = np.unique(events.user)
+        users = distinct(events.user)
         self.half_lives[users] = pace.half_lives(self.memory.pace_evidence(users), self.pace_prior)
-        self.trend.lead(np.union1d(self.trend.leaders, events.item))
+        self.trend.lead(distinct(np.append(self.trend.leaders, events.item)))
         if self.links:
             streams.relink(self.links, events.user[fresh], self.user_queues.rows, self.trend.items)
         if self.taste:
@@ -116,45 +121,48 @@ class Signals:
         self, users: Codes, moment: Moment, request: Request, tastes: Floats | None = None
     ) -> Described:
         """Candidates for these users, with their features. `tastes` stand in for their vectors."""
-        memory, queues = self.memory, self.user_queues
-        own = neighbours.latest(users, queues.rows.arrays)
-        others = nobody = Voters(
-            np.empty((len(users), 0), np.int32), np.empty((len(users), 0, 2), np.float32)
+        memory, queues = self.memory, self.user_queues.rows.arrays
+        own = neighbours.latest(users, queues)
+        others = self._neighbours(users, own, moment) or own
+        links = self.links.arrays if self.links else queues
+        ballots = (  # a signal that is left out has no voters
+            Ballot(
+                others, NEIGHBOURS if self.item_queues else 0, queues, self._blank("neighbours")
+            ),
+            Ballot(own, LATEST_FOR_STREAMS if self.links else 0, links, self._blank("streams")),
         )
-        if self.item_queues:
-            others = neighbours.nearest(
-                users, own, moment.crowd_time, self.item_queues.rows.arrays, self.item_queues.stamps,
-                queues.stamps, self.trend.items, memory.users, blank("users", self.user_count + 1, 2),
-            )  # fmt: skip
-        vectors = _NO_VECTORS
-        if self.taste:
-            vectors, tastes = (
-                self.taste.items,
-                self.taste.users[users] if tastes is None else tastes,
-            )
-        sums = (blank("neighbours", self.item_count, 2), blank("streams", self.item_count, 2))
+        vectors = self.taste.items if self.taste else _NO_VECTORS
+        if tastes is None:
+            tastes = self.taste.users[users] if self.taste else _NO_VECTORS
+        marks = blank("marks", self.item_count, 1).view(np.int32).ravel()
         starts, items, places, votes, peaks = candidates.gather(
-            users, request, memory.pairs.arrays, others, queues.rows.arrays,
-            own if self.links else nobody, (self.links or queues.rows).arrays, self.trend.leaders,
-            vectors if tastes is None else tastes, vectors, sums, blank("marks", self.item_count, 1),
-        )  # fmt: skip
-        slate = Slate(
-            users, memory_features.traits(users, moment.time, memory.users), starts, items, places
+            users, request, memory.pairs.arrays, ballots, self.trend.leaders, tastes, vectors, marks
         )
-        features = aligned(np.empty(len(items) * len(NAMES) + LANES, np.float32)).reshape(
-            -1, len(NAMES)
-        )
-        pairs = memory.pairs.arrays.values
+        traits = memory_features.traits(users, moment.time, memory.users)
+        slate = Slate(users, traits, starts, items, places)
+
+        features = aligned(np.empty(len(items) * len(NAMES) + LANES, np.float32))
+        features, pairs = features.reshape(-1, len(NAMES)), memory.pairs.arrays.values
         memory_features.describe(slate, moment.time, pairs, memory.users, self.half_lives, features)
-        trend.describe(
-            slate, moment, self.trend.items, self.trend.usual, features, COLUMNS["trend"].start
-        )
-        candidates.describe(slate, votes, features, COLUMNS["neighbours"].start)
-        if self.taste and tastes is not None:
-            taste.describe(slate, own, tastes, peaks, vectors, features, COLUMNS["taste"].start)
+        trend.describe(slate, moment, self.trend.items, self.trend.usual, features, _FIRST["trend"])
+        candidates.describe(slate, votes, features, _FIRST["neighbours"])
+        if self.taste:
+            taste.describe(slate, own, tastes, peaks, vectors, features, _FIRST["taste"])
         else:
             features[:, COLUMNS["taste"]] = 0
         return Described(slate, features, own, others)
+
+    def _neighbours(self, users: Codes, own: Voters, moment: Moment) -> Voters | None:
+        if self.item_queues is None:
+            return None
+        queues = (self.item_queues.rows.arrays, self.item_queues.stamps, self.user_queues.stamps)
+        sums = blank("users", self.user_count + 1, 2)
+        return neighbours.nearest(
+            users, own, moment.crowd_time, *queues, self.trend.items, self.memory.users, sums
+        )
+
+    def _blank(self, signal: str) -> Floats:
+        return blank(signal, self.item_count, 2)
 
     def state(self) -> State:
         users, items = self.user_count, self.item_count

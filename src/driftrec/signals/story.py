@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from driftrec.data.clock import Clock
+from driftrec.data.clock import DAY, SECOND, Clock
 from driftrec.kernels.arrays import Array
 from driftrec.signals.memory import EVER, FIRST, HABITS, LAST, PER_UNIT, TIMES, VISITS
 from driftrec.signals.pace import REPEATS
@@ -42,6 +42,8 @@ def story(
 
     ages = np.union1d(first, last)[::-1].tolist()
     starts = np.array([scale.tick(now - (age + 1) * length) + 1 for age in ages], np.int64)
+    if clock is Clock.INSTANTS:
+        starts -= starts % (DAY if length * scale.unit >= 7 * DAY else SECOND)
     newest = [
         named(np.flatnonzero((first == age) & (counts[:, EVER] > 0)), counts[:, EVER])
         for age in ages

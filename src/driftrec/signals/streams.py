@@ -117,16 +117,16 @@ def _relink(
 def _strengthen(links: RowArrays, item: int, key: int, strength: float) -> None:
     """Add to a link. A new one takes a free place, or that of a weaker one."""
     start, end = links.start[item], links.start[item] + links.size[item]
-    weakest = start
+    weakest, least = start, np.float32(np.inf)
     for at in range(start, end):
-        if links.keys[at] == key:
+        value = links.values[np.uint64(at), 0]
+        if links.keys[np.uint64(at)] == key:
             links.values[at, 0] += strength
             return
-        if links.values[at, 0] < links.values[weakest, 0]:
-            weakest = at
+        weakest, least = at if value < least else weakest, min(value, least)
     if links.size[item] < LINKS:
         links.size[item] += 1
         weakest = end
-    elif links.values[weakest, 0] >= strength:
+    elif least >= strength:
         return
     links.keys[weakest], links.values[weakest, 0] = key, strength

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from driftrec.kernels.arrays import Floats, Mask, State, grown
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.powers import fading
+from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import LANES, load, padded, splat, store, total
 from driftrec.signals.events import Events
 from driftrec.signals.lanes import SIZE, Slate
@@ -203,12 +204,14 @@ def describe(
         per_length = np.float32(4 / (np.sqrt(dot(tastes, row, tastes, row)) + 1e-6))
         per_peak = np.float32(2 / (peaks[row] + 1e-3))
         for at in range(slate.starts[row], slate.starts[row + 1]):
-            item = slate.items[at]
+            item, coming = slate.items[at], slate.items[min(at + 6, len(slate.items) - 1)]
+            for part in range(0, items.shape[1], LANES):
+                prefetch(items, coming * items.shape[1] + part)
             score = dot(tastes, row, items, item)
             shrink = np.float32(1) / (np.sqrt(dot(items, item, items, item)) + np.float32(_SMALL))
             features[at, lane] = 3 * score
             features[at, lane + 1] = 3 * score * slate.traits[row, SIZE]
-            features[at, lane + 2] = min(max(score * per_peak, -2), 4)
+            features[at, lane + 2] = min(max(float(score * per_peak), -2.0), 4.0)
             features[at, lane + 3] = score * per_length * shrink
             features[at, lane + 4] = 8 * dot(latest, 0, items, item) * shrink
             features[at, lane + 5] = 8 * dot(latest, 1, items, item) * shrink

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from driftrec.kernels.arrays import Floats
+from driftrec.kernels.arrays import Floats, Mask
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.memory import require_memory
 from driftrec.signals.events import Events
@@ -92,7 +92,7 @@ class TasteFit:
     def taste(self) -> Taste:
         """The factors as they stand."""
         users, placement = self._als.users, None
-        active = self._mass[:, : self._seen].any(axis=1)
+        active: Mask = self._mass[:, : self._seen].sum(axis=1) > 0
         if self._features is not None and self._y is not None:
             placement = Placement.fit(self._features, self._y.matrix, users, active)
         users = users * active[:, None]

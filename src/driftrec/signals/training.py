@@ -15,9 +15,9 @@ from driftrec.signals.state import Signals
 
 _K = 10
 _IDEAL = np.cumsum(1 / np.log2(np.arange(_K) + 2))
-_ALL_KEPT = 20  # below this rank, a candidate is kept with a chance that falls as 1 / rank
-_TAKEN = 20
-_FOCUS = 0.5
+# Below these ranks, a candidate that was not taken, or was, is kept with a chance of 1 / rank.
+_ALL_KEPT, _ALL_TAKEN_KEPT = 20, 400
+_FOCUS = 0.5  # the power by which a candidate's importance falls with its rank
 _OLDER_CUT = 0.9
 _STRANGERS = 0.25  # they are few, and each takes much at once: lean more on the built-in weights
 _USERS_IN_A_BLOCK = 128
@@ -36,7 +36,7 @@ def examples(
         )
         row, taken = _rows(slate), cut.taken(slate)
         ranks = _ranks(slate, features.scores(slate, described, prior, strangers))
-        chance = np.minimum(1, _ALL_KEPT * (1 + _TAKEN * (taken > 0)) / (ranks + 1))
+        chance = np.minimum(1, np.where(taken > 0, _ALL_TAKEN_KEPT, _ALL_KEPT) / (ranks + 1))
         kept = np.random.default_rng([seed, cut.back, users[0]]).random(len(row)) < chance
         kept &= np.bincount(row, kept * taken, len(users))[row] > 0
         # Each user counts as they would in mean nDCG.
@@ -86,7 +86,7 @@ def qualities(
         return sums
 
     blocks = executor.map(block, spans(len(cut.users), _USERS_IN_A_BLOCK))
-    return np.array(blocks).reshape(-1, len(choices)).sum(axis=0)
+    return sum(map(np.array, blocks), np.zeros(len(choices)))
 
 
 def _rows(slate: Slate) -> Longs:

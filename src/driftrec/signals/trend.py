@@ -8,6 +8,7 @@ import numpy as np
 from driftrec.kernels.arrays import Array, Codes, Floats, State, grown
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.powers import exp2, fading, log2
+from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.topk import best_first
 from driftrec.kernels.vectors import LANES, load, splat, store, zeros
 from driftrec.signals.events import Events, Moment
@@ -122,6 +123,7 @@ def describe(
     regained = (one - kept) * load(usual, 0, LANES)
     for at in range(len(slate.items)):
         item = slate.items[at]
+        prefetch(items, slate.items[min(at + 8, len(slate.items) - 1)] * LANES)
         age = max(moment.crowd_time - items[item, LAST], 0)
         counts = load(items, item * LANES, LANES) * exp2(per_unit * splat(-age, LANES))
         if moment.ahead > 0:

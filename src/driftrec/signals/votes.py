@@ -8,6 +8,7 @@ import numpy as np
 from driftrec.kernels.arrays import Codes, Floats
 from driftrec.kernels.jit import kernel, lean_kernel, typed_int
 from driftrec.kernels.rows import RowArrays
+from driftrec.kernels.tiles import prefetch
 
 _local = threading.local()
 _BINS, _BIN_SHIFT = 256, 19  # sixteen bins to each halving of a float
@@ -39,9 +40,18 @@ def tally(
     """
     keys, values, last = matrix.keys, matrix.values, matrix.values.shape[1] - 1
     count = np.uint64(0)
+    for row in rows:
+        prefetch(matrix.start, row)
+        prefetch(matrix.size, row)
     for voter in range(len(rows)):
         if rows[voter] < 0:
             break
+        coming = rows[min(voter + 2, len(rows) - 1)]
+        if coming >= 0:
+            end = matrix.start[coming] + matrix.size[coming]
+            for at in range(end - min(length, matrix.size[coming]), end, 8):
+                prefetch(keys, at)
+                prefetch(values, at * (last + 1))
         first, second = weights[voter, 0], weights[voter, 1]
         end = matrix.start[rows[voter]] + matrix.size[rows[voter]]
         # Unsigned positions spare Numba a test for negative ones.

@@ -95,7 +95,8 @@ class CoupledALS:
     def items(self) -> Floats:
         """The item factors times those of the latest period: scores are `users @ items.T`."""
         _, items, periods = self._terms[0].factors
-        return (items * periods[self._periods - 1])[:, : self._rank]
+        now: Floats = items * periods[self._periods - 1]
+        return now[:, : self._rank]
 
     def sweep(self, decay: Floats, periods: int, steps: int) -> None:
         """Improve each row by `steps` of conjugate gradients, on the first `periods` periods.

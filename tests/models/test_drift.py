@@ -1,0 +1,136 @@
+"""What `drift` promises beyond the conformance suite."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import driftrec as dr
+
+END = datetime(2025, 1, 1, tzinfo=UTC)
+
+
+def events(rows, columns=("user", "item", "time")):
+    """Rows whose time is a number of days before `END`."""
+    dated = [(user, item, END - timedelta(days), *rest) for user, item, days, *rest in rows]
+    return pl.DataFrame(dated, list(columns), orient="row")
+
+
+def listed(model, user, k=10, **filters):
+    return model.recommend(user, k, **filters)["item"].to_list()
+
+
+@pytest.fixture(scope="module")
+def log():
+    return dr.simulate(30_000, ratings=False)
+
+
+@pytest.fixture
+def model(log):
+    return dr.Drift().fit(log)
+
+
+def test_it_beats_each_simple_model_on_planted_drift():
+    log = dr.simulate(100_000, ratings=False)
+    result = dr.evaluate(log, ["drift", "recent", "neighbours", "popular"], cuts=2)
+    assert result.verdict.startswith("drift")
+    assert "not significant" not in result.verdict
+
+
+def test_twenty_events_are_enough():
+    model = dr.Drift().fit(dr.simulate(20))
+    assert model.recommend(k=2, seen="allow").group_by("user").len()["len"].to_list() == [2] * 3
+
+
+def test_a_one_star_is_not_a_liking():
+    rows = [(f"u{n}", "loved", n, 5) for n in range(10)] + [("u0", "rare", 3, 4)]
+    rows += [(f"u{n}", "hated", n, 1) for n in range(20)] + [("u0", "hated", 1, 1)]
+    model = dr.Drift().fit(events(rows, ("user", "item", "time", "rating")))
+    assert listed(model, "nobody")[0] == "loved"
+    assert listed(model, "u0", seen="allow")[-1] == "hated"
+
+
+def test_counts_matter():
+    rows = [("ann", "a", 1, 1), ("ann", "b", 1, 50), ("bob", "a", 1, 50), ("bob", "b", 1, 1)]
+    model = dr.Drift().fit(events(rows, ("user", "item", "time", "count")))
+    assert [listed(model, user, seen="allow")[0] for user in ("ann", "bob")] == ["b", "a"]
+
+
+def test_it_finds_whether_people_repeat(log):
+    once = log.to_frame().unique(["user", "item"], keep="first")
+    assert dr.Drift().fit(log).describe()["people repeat"]
+    assert not dr.Drift().fit(once).describe()["people repeat"]
+
+
+def topics(log, items):
+    return log.item_attributes.rows(items)["topic"].to_list()
+
+
+def test_a_new_user_is_placed_by_attributes_alone(model, log):
+    lists = model.recommend(attributes=pl.DataFrame({"user": ["x", "y"], "segment": ["A", "D"]}))
+    assert lists["cold"].all()
+    for user, home in (("x", 0), ("y", 3)):
+        numbers = [int(t.split()[1]) - 1 for t in topics(log, lists.filter(user=user)["item"])]
+        assert np.mean(np.array(numbers) % 6 == home) >= 0.7
+
+
+def test_a_few_events_place_a_new_user(model, log):
+    table = log.item_attributes.table.filter(topic="Topic 5")
+    model.update(events([("new", item, 0) for item in table[3:7, 0]]))
+    assert topics(log, listed(model, "new", 5, seen="exclude")).count("Topic 5") >= 4
+
+
+def test_a_new_item_is_recommended_from_its_first_events(model):
+    others = model.similar(user="u001", k=500)["user"]
+    model.update(events([(user, "novelty", 0) for user in others[:8]]))
+    alike, unlike = "u001", others[-1]
+    ranks = [listed(model, user, 2000, seen="exclude").index("novelty") for user in (alike, unlike)]
+    assert ranks[0] < 60 and ranks[0] < ranks[1] / 2
+
+
+def test_looking_ahead_fades_a_spike():
+    rows = [(f"u{n}", "classic", 300 - n) for n in range(290)]
+    rows += [(f"v{n}", "craze", n / 40) for n in range(60)]
+    model = dr.Drift(cuts=0).fit(events(rows))
+    assert listed(model, "nobody")[0] == "craze"
+    assert listed(model, "nobody", at=END + timedelta(200))[0] == "classic"
+
+
+def test_years_of_silence_leave_the_lists_sound(model):
+    before = set(listed(model, "u001", 20))
+    model.update(events([(f"late{n}", "novelty", -2000) for n in range(100)]))
+    assert model.describe()["now"].startswith("2030")
+    assert len(before & set(listed(model, "u001"))) >= 6
+
+
+def test_evidence_is_in_days_and_labels_and_names_no_other_user(log):
+    rows = [("ann", "tea", days) for days in (60, 40, 20, 9)] + [
+        ("bob", "jam", 0),
+        ("bob", "tea", 0),
+    ]
+    labels = pl.DataFrame({"item": ["tea", "jam"], "title": ["Green tea", "Plum jam"]})
+    explanation = dr.Drift().fit(events(rows), items=labels).explain("ann", seen="allow")
+    reasons = explanation.reasons
+    assert reasons.filter(signal="memory")["evidence"].item() == "had it 4 times, last 9 days ago"
+    assert "Green tea" in reasons.filter(item="jam", signal="streams")["evidence"].item()
+    assert "bob" not in str(explanation)
+
+
+def test_the_story_tells_what_came_and_went():
+    rows = [("ann", "tea", days) for days in range(200, 300, 10)]
+    rows += [("ann", "coffee", days) for days in range(0, 100, 10)]
+    explanation = dr.Drift().fit(events(rows)).explain("ann")
+    assert "More of late: coffee. Less than before: tea." in explanation.summary
+    assert [name for name in explanation.history["took up"] if name] == ["tea", "coffee"]
+
+
+@pytest.mark.parametrize("signal", ["memory", "neighbours", "streams", "taste", "trend"])
+def test_a_signal_can_be_left_out(log, signal):
+    reasons = dr.Drift(without=signal).fit(log.take(slice(4000))).explain("u001").reasons
+    assert signal not in reasons["signal"] and reasons["signal"].n_unique() >= 3
+
+
+def test_similar_items_share_a_topic(model, log):
+    item = listed(model, "nobody")[0]
+    assert set(topics(log, model.similar(item, k=3)["item"])) == set(topics(log, [item]))
