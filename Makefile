@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements/pins.txt
+SOURCES := $(shell find src -name '*.py')
+
+.PHONY: demo test check benchmark-tools
+
+demo: $(VENV)/.demo $(VENV)/.kernels
+	$(BIN)/driftrec demo
+
+test: $(VENV)/.dev $(VENV)/.kernels
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+check: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark-tools: $(VENV)/.dev
+	$(INSTALL) -r requirements/benchmarks.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: pyproject.toml requirements/pins.txt | $(BIN)/python
+	$(INSTALL) -e '.[demo]'
+	touch $@
+
+$(VENV)/.dev: pyproject.toml requirements/pins.txt requirements/dev.txt | $(BIN)/python
+	$(INSTALL) -e '.[demo,serve,torch]' -r requirements/dev.txt
+	touch $@
+
+# Numba's cache misses a change to a helper that a kernel in another file calls.
+$(VENV)/.kernels: $(shell grep -l -E 'kernels\.jit|numba' $(SOURCES)) | $(BIN)/python
+	find src \( -name '*.nbi' -o -name '*.nbc' \) -delete
+	touch $@
