@@ -49,10 +49,12 @@ def compare(path: Path, case: str) -> dict[str, object]:
     return {"case": case, **{f"{name}, s": value for name, value in seconds.items()}, **ratios}
 
 
-def batch_milliseconds() -> float:
+def batch_milliseconds(*, written: bool) -> float:
     """What `update` pays to read one small, clean frame."""
     events = simulate(10_000).to_frame()
     first, batch = read_events(events), events.tail(BATCH)
+    if written:
+        batch = batch.with_columns(pl.col("time").dt.strftime(CASES["iso"][1]))
     return 1000 * best_time(lambda: read_more(batch, first.reader, first.clock), repeats=500)
 
 
@@ -71,7 +73,9 @@ def main() -> None:
                 write_case(events, case, paths[case])
         rows = [compare(path, case) for case, path in paths.items()]
         print_table(rows, f"{arguments.rows:,} rows of CSV on {hardware()}")
-        print(f"A frame of {BATCH} later events: {batch_milliseconds():.3f} ms")
+        for times, written in (("datetimes", False), ("ISO text", True)):
+            took = batch_milliseconds(written=written)
+            print(f"A frame of {BATCH} later events, with {times}: {took:.3f} ms")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,9 @@ def load_columns(table: Table, chosen: Chosen, time_format: str | None) -> dict[
 
 def empty(column: Column) -> Mask | None:
     """Marks the cells that hold nothing but spaces, if there are any."""
-    cells = stripped(column.cells) if column.cells.dtype == pl.String else column.cells
+    cells = column.cells
+    if cells.dtype == pl.String and not "!" <= str(cells.min()) <= str(cells.max()) < "~":
+        cells = stripped(cells)  # some cell starts with a character that could be a space
     return cells.is_null().to_numpy() if cells.null_count() else None
 
 

@@ -18,7 +18,9 @@ Chosen: TypeAlias = dict[str, list[str]]
 
 NONE = "none"
 _DATE_PARTS = ("year", "month", "day")
-_TOP_RATING = 5
+_RATINGS = [halves / 2 for halves in range(1, 11)]
+# A Unix time since 1989 in any unit, or a date such as 20240131.
+_NUMBERED_TIME = re.compile(r"([6-9]\d{8}|[12]\d{9})(\d{3}){0,3}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d")
 
 
 def choose_columns(
@@ -66,16 +68,17 @@ def _told(table: Table, told: str, role: str, needed: bool) -> list[str]:
 
     def find(part: str) -> str:
         position = int(part) if part.strip().isdecimal() and len(part) < 9 else 0
-        if name := find_column(names, part) or (position and names[position - 1 : position]):
-            return name if isinstance(name, str) else name[0]
+        if name := find_column(names, part):
+            return name
+        if 1 <= position <= len(names):
+            return names[position - 1]
         raise InputError(
             f"{table.name} has no column {quoted(part)} for --{role}-col. "
             f"Its columns are {listed(names)}."
         )
 
-    return [
-        find(part) for part in (told.split("+") if role == "time" and told not in names else [told])
-    ]
+    is_joined = role == "time" and told not in names
+    return [find(part) for part in told.split("+")] if is_joined else [find(told)]
 
 
 def _as_before(table: Table, before: str) -> list[str] | None:
@@ -93,7 +96,7 @@ def _by_name(table: Table, free: list[str], role: str, needed: bool) -> list[str
     if role == "time" and len(fitting) > 1 and (spread := _one_time(table, fitting)):
         return spread
     if len(fitting) > 1:
-        if not needed and fit(fitting[0], role) < SURE and role != "time":
+        if not needed and fit(fitting[0], role) < SURE and role != "time":  # only a faint hint
             return []
         raise InputError(
             f"{table.name}: each of {listed(fitting)} could be the {role} column. "
@@ -126,7 +129,7 @@ def _by_content(table: Table, chosen: Chosen, needed: tuple[str, ...]) -> Chosen
     chosen = dict(chosen)
     if "time" not in chosen:
         times = [name for name in free if _mostly(frame[name], _is_date)]
-        times = times or [name for name in free if _mostly(frame[name], _is_unix_time)]
+        times = times or [name for name in free if _mostly(frame[name], _is_numbered_time)]
         if len(times) == 1:
             chosen["time"] = times
             free.remove(times[0])
@@ -160,16 +163,10 @@ def _is_date(text: str) -> bool:
     return not is_number(text) and pattern_of(text, DAY_FIRST) is not None
 
 
-def _is_unix_time(text: str) -> bool:
-    """Or a date such as 20240131."""
-    return bool(
-        re.fullmatch(r"([6-9]\d{8}|[12]\d{9})(\d{3}){0,3}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d", text)
-    )
+def _is_numbered_time(text: str) -> bool:
+    return bool(_NUMBERED_TIME.fullmatch(text))
 
 
 def _is_rating(cells: pl.Series) -> bool:
     texts = stripped(cells.unique().cast(pl.String)).drop_nulls().str.replace(",", ".")
-    halves = 2 * texts.cast(pl.Float64, strict=False)
-    return bool(
-        halves.is_in([float(n) for n in range(1, 2 * _TOP_RATING + 1)]).fill_null(False).all()
-    )
+    return texts.cast(pl.Float64, strict=False).is_in(_RATINGS).fill_null(False).all()

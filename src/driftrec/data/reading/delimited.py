@@ -72,9 +72,8 @@ def _check_lines(document: Document) -> None:
     with document.open() as file:
         for start in range(0, document.size - _LONGEST_LINE, _LONGEST_LINE):
             file.seek(start)
-            if not any(
-                re.search(b"[\r\n]", file.read(size)) for size in (512, _LONGEST_LINE - 512)
-            ):
+            pieces = (file.read(size) for size in (512, _LONGEST_LINE - 512))
+            if not any(b"\n" in piece or b"\r" in piece for piece in pieces):
                 raise TooLargeError(f"{document.name} has a line longer than the limit of 1 MB.")
 
 
@@ -152,9 +151,8 @@ class _Body:
         cell = f'("([^"]|"")*"|[^"{sep}][^{sep}]*|)'
         stray = not lines.str.contains(f"^{cell}({sep}{cell})*$").all()
         full = (lines.str.count_matches(sep) == len(header.names) - 1).all()
-        return (
-            None if stray and full and 2 * lines.str.contains('"').sum() <= len(lines) + 1 else '"'
-        )
+        few = 2 * lines.str.contains('"').sum() <= len(lines) + 1
+        return None if stray and full and few else '"'
 
     def _check_size(self, columns: int) -> None:
         rows_per_byte = self.document.head.count(b"\n") / max(len(self.document.head), 1)

@@ -52,8 +52,8 @@ def add_sheet_rows(aside: SetAside, user: pl.Series, item: pl.Series, time: pl.S
     if time.dtype == pl.String:
         if time[0] and _UNIT.fullmatch(time[0].strip()):
             aside.add("units", 0)
-        if (again := (time == time.name).fill_null(False)).any():
-            aside.add("the header again", again.to_numpy())
+        if str(time.max()) >= time.name:
+            aside.add("the header again", (time == time.name).fill_null(False).to_numpy())
     for row in range(aside.rows - 1, max(aside.rows - _LAST_ROWS, 0), -1):
         *ids, moment = cells = [column[row] for column in (user, item, time)]
         if any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in cells):

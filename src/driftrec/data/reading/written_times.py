@@ -1,5 +1,7 @@
 """Times written as dates. Whether days or months come first is decided from the whole column."""
 
+from typing import cast
+
 import numpy as np
 import polars as pl
 
@@ -65,8 +67,10 @@ def read_dates(column: Column, order: str | None) -> tuple[pl.Series, str | None
 def by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
     """The ticks of the cells that follow a pattern, and null for the rest."""
     parse = pl.first().str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    ticks = parse.to_physical()
-    return evaluated(cells, pl.when(ticks >= EARLIEST).then(ticks))
+    ticks = evaluated(cells, parse).to_physical()
+    if cast(int, ticks.min() or 0) >= EARLIEST:
+        return ticks
+    return evaluated(ticks, pl.when(pl.first() >= EARLIEST).then(pl.first()))
 
 
 def _parsed(cells: pl.Series, order: str | None, ticks: pl.Series | None = None) -> pl.Series:
