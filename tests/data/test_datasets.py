@@ -97,7 +97,7 @@ def test_epinions_has_period_numbers(tmp_path):
     savemat(tmp_path / "rating_with_timestamp.mat", {"rating": np.array([[1.0, 2, 3, 4, 5, 6]])})
     log = load_dataset("epinions", tmp_path)
     assert log.to_frame().rows() == [("1", "2", 6, 4.0)]
-    assert log.item_attributes.table.rows() == [("2", "3")]
+    assert log.item_attributes.table.rows() == [("2", ["3"])]
 
 
 def test_what_cannot_be_loaded_is_explained(data):

@@ -123,8 +123,8 @@ def _reviews(file: Document) -> Table:
     if matrix is None or matrix.shape[1:] != (len(_EPINIONS_COLUMNS),):
         raise InputError(f"{file.name} has no matrix `rating` of six columns.")
     reviews = pl.DataFrame(matrix, _EPINIONS_COLUMNS, orient="row")
-    category = pl.col("category").cast(pl.Int64).cast(pl.String).cast(pl.Categorical)
-    products = reviews.select("item", category).unique("item", keep="first", maintain_order=True)
+    category = pl.col("category").cast(pl.Int64).unique().sort()
+    products = reviews.group_by("item", maintain_order=True).agg(category)
     return Table(file.name, reviews, attributes={"item": Table(file.name, products)})
 
 

@@ -52,7 +52,7 @@ def parts_of(source: Source) -> list[Source]:
 @contextmanager
 def opened(source: Source, wanted: Wanted) -> Iterator[Table]:
     """One source as a table. Until the block ends, a parser's failure becomes a clear error."""
-    with _clear_errors(source):
+    with clear_errors(source):
         if isinstance(source, Table):
             yield source
         elif isinstance(source, Document):
@@ -65,7 +65,7 @@ def opened(source: Source, wanted: Wanted) -> Iterator[Table]:
 
 def published_log(path: os.PathLike[str], dataset: str) -> Table:
     """The events of the named data set, from its archive, its folder or their own file."""
-    with _clear_errors(path):
+    with clear_errors(path):
         document = find_document(path, is_log)
         if document.file_name != LOGS[dataset] or not (table := open_published(document)):
             raise InputError(f"{path} does not hold the {LOGS[dataset]} of {dataset}.")
@@ -73,7 +73,8 @@ def published_log(path: os.PathLike[str], dataset: str) -> Table:
 
 
 @contextmanager
-def _clear_errors(source: Source) -> Iterator[None]:
+def clear_errors(source: Source) -> Iterator[None]:
+    """Turn what a parser raises for this source into an `InputError` that names it."""
     name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else "the table"
     name = source.name if isinstance(source, Table | Document) else name
     try:
