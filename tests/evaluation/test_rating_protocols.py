@@ -114,7 +114,7 @@ def test_the_default_field_prints(log, protocol):
 def test_what_cannot_be_tested_is_refused(log, protocol):
     with pytest.raises(dr.InputError, match="needs ratings"):
         dr.evaluate(log.drop("rating"), protocol=protocol)
-    with pytest.raises(dr.InputError, match="cannot split 1 rating"):
+    with pytest.raises(dr.InputError, match="cannot split the ratings"):
         dr.evaluate(log[:1], protocol=protocol)
     with pytest.raises(dr.InputError, match="test_share"):
         dr.evaluate(log, protocol=protocol, test_share=20)

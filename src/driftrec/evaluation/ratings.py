@@ -23,7 +23,7 @@ from driftrec.progress import progress
 
 
 @dataclass(frozen=True)
-class _Protocol:
+class RatingProtocol:
     """Calling one runs it. They differ in what they hold out, and in whether models learn on."""
 
     name: str
@@ -52,13 +52,13 @@ class _Protocol:
 
         def answer(exam: Exam, model: Model[Any]) -> Answers:
             try:
-                return self._answer(exam, copy_of(model, **shared | changed(model)), threads)
+                return self.answer(exam, copy_of(model, **shared | changed(model)), threads)
             except DriftrecError as error:
                 raise type(error)(f"{model.name}: {error}") from error
 
-        exam, searched = self._exam(log, test_share, seed or 0, threshold), {}
+        exam, searched = self.exam(log, test_share, seed or 0, threshold), {}
         if variants:
-            earlier = self._exam(exam.past, test_share, seed or 0, threshold)
+            earlier = self.exam(exam.past, test_share, seed or 0, threshold)
 
             def rmse(model: Model[Any]) -> float:
                 return answer(earlier, model).errors(earlier.tested)["rmse"] or 0.0
@@ -94,12 +94,13 @@ class _Protocol:
                     "needs. Use the protocol ordered or random."
                 )
 
-    def _exam(self, log: EventLog, share: float, seed: int, liked: float) -> Exam:
+    def exam(self, log: EventLog, share: float, seed: int, liked: float) -> Exam:
+        """Split an ordered log in which every event has a rating."""
         test = self.held_out(log, share, seed)
         if test.all() or not test.any():
             raise InputError(
-                f"The protocol {self.name} cannot split {len(log):,} rating(s), from "
-                f"{log.clock.show(log.time[0])} to {log.clock.show(log.time[-1])}, into a part to "
+                f"The protocol {self.name} cannot split the ratings ({len(log):,}, from "
+                f"{log.clock.show(log.time[0])} to {log.clock.show(log.time[-1])}) into a part to "
                 f"learn from and a share of {share:g} to test."
             )
         past = log.take(~test)
@@ -110,7 +111,8 @@ class _Protocol:
         by_item = np.bincount(past.item, minlength=len(log.items))[asked.item]
         return Exam(past, asked, np.ones(len(asked), bool), by_user, by_item, liked)
 
-    def _answer(self, exam: Exam, model: Model[Any], threads: int | None) -> Answers:
+    def answer(self, exam: Exam, model: Model[Any], threads: int | None) -> Answers:
+        """Let an unfitted model learn and predict. A split fits the very model that is given."""
         if self.learns_on:
             scale = model.settings.scale_for(exam.ratings)
             empty = cast(OnlineModel[Any], copy_of(model, scale=str(scale)))
@@ -136,19 +138,19 @@ def _anywhere(log: EventLog, share: float, seed: int) -> Mask:
     return np.random.default_rng(seed).permutation(_last(log, share, seed))
 
 
-stream = _Protocol(
+stream = RatingProtocol(
     "stream",
     _last,
     "Each model starts empty, and predicts each rating in time order before it learns from it. "
     "The last {test} ratings are tested, from {cut} on.",
     learns_on=True,
 )
-ordered = _Protocol(
+ordered = RatingProtocol(
     "ordered",
     _from_cut,
     "Models learn from the {past} ratings before {cut}, and predict the {test} from then on.",
 )
-random = _Protocol(
+random = RatingProtocol(
     "random",
     _anywhere,
     "Models learn from {past} ratings, and predict {test} others, drawn at random from all times.",

@@ -110,7 +110,8 @@ class RatingBoard:
         return {label: self.answers[label] for label in ranked(self._squares, lower_wins=True)}
 
     @cached_property
-    def _orderings(self) -> dict[str, tuple[Codes, dict[str, Doubles]]]:
+    def orderings(self) -> dict[str, tuple[Codes, dict[str, Doubles]]]:
+        """For each model: the tested users, and the precision, nDCG and MRR of each."""
         gains = self._truth - min(self.exam.ratings.min(), 0)
         liked, tested = self.exam.liked[self.exam.tested], self.exam.tested
         return {
@@ -141,7 +142,7 @@ class RatingBoard:
     def _order(self) -> pl.DataFrame:
         return pl.DataFrame(
             {"model": label, **{metric: values.mean() for metric, values in scores.items()}}
-            for label, (_, scores) in self._orderings.items()
+            for label, (_, scores) in self.orderings.items()
         )
 
     def _by_history(self, counts: Longs) -> pl.DataFrame:
@@ -184,8 +185,8 @@ class RatingBoard:
             "mae": paired_tests(sizes, users, lower_wins=True),
             "log_likelihood": paired_tests(likelihoods, users),
         }
-        people, metrics = next(iter(self._orderings.values()))
+        people, metrics = next(iter(self.orderings.values()))
         for metric in metrics:
-            scores = {label: own[metric] for label, (_, own) in self._orderings.items()}
+            scores = {label: own[metric] for label, (_, own) in self.orderings.items()}
             tests[metric] = paired_tests(scores, people)
         return pl.concat(t.select(pl.lit(m).alias("metric"), pl.all()) for m, t in tests.items())

@@ -96,7 +96,7 @@ class Engine:
         """Learn in this order. If `chances` has rows, first write each event's prediction there."""
         done = 0
         while done < len(users):
-            part = slice(done, done + self._due - self.ratings)
+            part = slice(done, done + max(self._due - self.ratings, 1))
             events = np.column_stack([users[part], items[part], times[part], levels[part]])
             self._run(events, chances[part], self._scratch)
             self._count(len(events))
@@ -203,9 +203,9 @@ class Engine:
 
     def _count(self, ratings: int) -> None:
         self.ratings += ratings
-        if self.ratings == self._due:
+        if self.ratings >= self._due:
             keep = math.exp((self._refreshed - self.ratings) / self.learning.memory)
             self.users.refresh(self.learning, keep)
             self.items.refresh(self.learning, keep)
             self._refreshed = self.ratings
-            self._due += min(max(self.ratings // 4, _SHORTEST_WAIT), _LONGEST_WAIT)
+            self._due = self.ratings + min(max(self.ratings // 4, _SHORTEST_WAIT), _LONGEST_WAIT)

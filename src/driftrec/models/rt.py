@@ -166,12 +166,12 @@ class RT(OnlineModel[RTSettings]):
                 reasons, "They have rated nothing, so they count as a new user.", history
             )
         summary = (
-            f"After {had:,} rating{'' if had == 1 else 's'} they would give a new item "
+            f"After {had:,} rating{'' if had == 1 else 's'} they would now give a new item "
             f"{usual_for_them:.2f}, where a new user would give {usual:.2f}."
         )
         if len(history) > 1:
             first, last = history["usual_rating"][[0, -1]]
-            summary += f" Along their last {len(history)} that went from {first:.2f} to {last:.2f}."
+            summary += f" During their last {len(history)} it went from {first:.2f} to {last:.2f}."
         return Account(reasons, summary, history)
 
     def _history(self, user: int) -> pl.DataFrame:
