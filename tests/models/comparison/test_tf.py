@@ -46,8 +46,7 @@ def test_it_follows_a_change_of_taste_and_not_without_time():
 
     model = TF(rank=6)
     assert hit_share(model, log, current, k=5) == 1
-    assert model.describe()["iterations"] <= 50
-    assert hit_share(TF(rank=6, recent=None), log, current, k=5) < 0.1
+    assert hit_share(TF(rank=6, recent=0), log, current, k=5) < 0.1
 
 
 def test_it_stops_once_the_fit_stands_still():

@@ -18,8 +18,8 @@ class TFSettings(PeriodSettings):
     search_space: ClassVar[dict[str, list[Any]]] = {"rank": [5, 10, 20, 40], "recent": [1, 3]}
 
     rank: int = Field(20, ge=1, le=1000, description="How many components.")
-    recent: int | None = Field(
-        3, ge=1, description="How many of the last periods a score averages. None is all of them."
+    recent: int = Field(
+        3, ge=0, description="How many of the last periods a score averages. 0 is all of them."
     )
     iterations: int = Field(50, ge=1, le=100_000, description="The most rounds of least squares.")
     tolerance: float = Field(
@@ -32,7 +32,7 @@ class TF(FactorModel[TFSettings]):
 
     1 + ln(count[u, i, t]) ≈ Σᵣ U[u, r] V[i, r] W[t, r], and a score puts the mean of the last
     three rows of W in the place of W[t]. From Dunlavy, Kolda and Acar, "Temporal link prediction
-    using matrix and tensor factorizations", 2011. `recent=None` turns off the use of time.
+    using matrix and tensor factorizations", 2011. `recent=0` turns off the use of time.
 
     >>> import polars as pl
     >>> items = ["tea"] * 6 + ["mate"] * 3
@@ -61,7 +61,7 @@ class TF(FactorModel[TFSettings]):
             settings.tolerance,
             executor,
         )
-        lately = found.periods[-(settings.recent or 0) :].mean(axis=0)
+        lately = found.periods[-settings.recent :].mean(axis=0)
         facts = {"period": str(periods.length), "periods": cells.shape[2]}
         facts |= {"iterations": found.iterations, "fit": round(found.fit, 5)}
         self._keep(found.users * lately, found.items, facts)

@@ -91,6 +91,7 @@ class Learner:
             had_starts,
             had_items,
         )
+        self.steps = _steps(settings)
         self.weights = sgd.Weights(
             self._vectors(user_count, _FIRST_SPREAD),
             self._vectors(user_count),
@@ -100,7 +101,6 @@ class Learner:
             np.zeros(item_count, np.float32),
             np.zeros((item_count, settings.bins), np.float32),
         )
-        self.steps = _steps(settings)
 
     def epoch(self) -> float:
         order = self._random.permutation(len(self.weights.users))
@@ -124,8 +124,10 @@ class Learner:
         )
 
     def _vectors(self, count: int, spread: float = 0, last: float = 0) -> Floats:
-        vectors = padded(np.full((count, self._rank + 1), last, np.float32))
-        vectors[:, : self._rank] = spread and self._random.normal(0, spread, (count, self._rank))
+        vectors = np.zeros((count, self.steps.rates.shape[1]), np.float32)
+        if spread:
+            vectors[:, : self._rank] = self._random.normal(0, spread, (count, self._rank))
+            vectors[:, self._rank] = last
         return vectors
 
 
