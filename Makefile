@@ -7,7 +7,7 @@ SOURCES := $(shell find src -name '*.py')
 .PHONY: demo test check benchmark-tools
 
 demo: $(VENV)/.demo $(VENV)/.kernels
-	$(BIN)/driftrec demo
+	$(BIN)/driftrec demo --report demo-report.html
 
 test: $(VENV)/.dev $(VENV)/.kernels
 	$(BIN)/pytest -n auto --maxprocesses 4

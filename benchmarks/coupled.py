@@ -9,13 +9,13 @@ import argparse
 from collections.abc import Callable
 
 import numpy as np
-import polars as pl
 from scipy.optimize import OptimizeResult
 from scipy.optimize import minimize as scipy_minimize
 from scipy.sparse import csr_array
 
 import driftrec as dr
-from benchmarks.common import best_time, best_times, data_path, hardware, print_table, timed
+from benchmarks.common import best_time, best_times, hardware, print_table, timed
+from benchmarks.logs import retail
 from benchmarks.numpy_baseline import MaskedTerm
 from driftrec.data.periods import Periods
 from driftrec.kernels.executor import Threads, single_threaded_blas
@@ -27,16 +27,6 @@ from driftrec.tensor.similarity import similarities
 
 RANK, OMEGA, PERIOD, PEER_ITERATIONS = 20, 3, "3mo", 200
 Evaluate = Callable[[np.ndarray], tuple[float, np.ndarray]]
-
-
-def online_retail() -> dr.EventLog:
-    """The lines that have a customer and are no return, each counted once."""
-    rows = pl.read_csv(data_path("online-retail.csv.gz"), infer_schema=False).filter(
-        pl.col("CustomerID").is_not_null(), ~pl.col("InvoiceNo").str.starts_with("C")
-    )
-    time = pl.col("InvoiceDate").str.to_datetime()
-    users = rows.group_by(user="CustomerID").agg(pl.first("Country"))
-    return dr.read_events(rows.select(user="CustomerID", item="StockCode", time=time), users=users)
 
 
 def scipy_similarities(counts: Cells) -> list[csr_array]:
@@ -61,7 +51,7 @@ class Problem:
     """X and Z, in our form and as the coordinates that the peers start from."""
 
     def __init__(self) -> None:
-        self.log = online_retail().ordered()
+        self.log = retail().ordered()
         grid = Periods.covering(self.log.clock, self.log.time[0], self.log.time[-1], PERIOD)
         self.counts = Cells.of(self.log, grid)
         self.x = x = exponential_decay(self.counts, preference_dynamics(self.counts))

@@ -9,10 +9,10 @@ from multiprocessing import get_context
 
 import driftrec as dr
 from benchmarks.common import data_path, hardware, peak_memory, print_table, timed
-from benchmarks.coupled import online_retail
+from benchmarks.logs import retail
 from driftrec.data.datasets import load_dataset
 
-LOGS = {"movies": lambda: load_dataset("ml-1m", data_path("ml-1m.zip")), "retail": online_retail}
+LOGS = {"movies": lambda: load_dataset("ml-1m", data_path("ml-1m.zip")), "retail": retail}
 FACTS = ("period", "attribute columns", "cells of X", "cells of Z", "iterations", "stopped by")
 
 

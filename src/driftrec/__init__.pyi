@@ -10,6 +10,7 @@ from .errors import UnsupportedError as UnsupportedError
 from .evaluation.demo import demo as demo
 from .evaluation.inspection import Inspection as Inspection
 from .evaluation.inspection import inspect as inspect
+from .evaluation.papers import reproduce as reproduce
 from .evaluation.protocols import evaluate as evaluate
 from .evaluation.result import Evaluation as Evaluation
 from .models.base import Model as Model

@@ -54,12 +54,12 @@ class Attributes:
         return pl.DataFrame([self.table[name].gather(rows) for name in self.columns])
 
     def labels(self) -> dict[str, str]:
-        """A name to show for each id: a column such as `title`, or else the most varied text."""
+        """A name to show for each id: a column such as `title`, or else a mostly distinct text."""
         texts = [name for name in self.columns if self.table.schema[name] == pl.String]
-        if not texts:
-            return {}
         named = [name for word in _LABEL_WORDS for name in texts if word in name.lower()]
-        column = named[0] if named else max(texts, key=lambda name: self.table[name].n_unique())
+        varied = (name for name in texts if self.table[name].n_unique() > 0.8 * self.table.height)
+        if (column := named[0] if named else next(varied, None)) is None:
+            return {}
         return dict(self.table.select(ID, column).drop_nulls().iter_rows())
 
     def matching(self, conditions: Mapping[str, Any]) -> pl.Series:

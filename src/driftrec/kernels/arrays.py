@@ -44,3 +44,9 @@ def offsets(sizes: Array) -> Longs:
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts
+
+
+def runs(firsts: Array, sizes: Array) -> Array:
+    """The positions `firsts[r] : firsts[r] + sizes[r]` of every run, end to end."""
+    positions: Array = np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+    return positions

@@ -4,7 +4,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftrec.kernels.arrays import Array, Codes, Floats, Longs, State, distinct, grown, offsets
+from driftrec.kernels.arrays import (
+    Array,
+    Codes,
+    Floats,
+    Longs,
+    State,
+    distinct,
+    grown,
+    offsets,
+    runs,
+)
 from driftrec.kernels.jit import inlined, kernel, lean_kernel
 from driftrec.kernels.vectors import zeros
 
@@ -70,29 +80,26 @@ class Rows:
         if not full.any():
             return
         rows, larger = rows[full], np.maximum(needed[full], room[rows[full]] // 2 * 3).clip(4, most)
-        sources, _ = self.positions(rows)
+        sources = self._positions(rows)
         starts = self._used + offsets(larger)
         start[rows], room[rows], self._used = starts[:-1], larger, int(starts[-1])
         keys, values = grown(keys, self._used), grown(values, self._used)
-        targets, _ = self.positions(rows)
+        targets = self._positions(rows)
         keys[targets], values[targets] = keys[sources], values[sources]
         self.arrays = RowArrays(start, size, room, keys, values)
 
     def clear(self, row: int) -> None:
         self.arrays.size[row] = 0
 
-    def positions(self, rows: Array) -> tuple[Longs, Longs]:
-        """The pool positions of these rows' entries, end to end, and where each row starts."""
-        sizes = self.arrays.size[rows]
-        starts = offsets(sizes)
-        shifts = np.repeat(self.arrays.start[rows] - starts[:-1], sizes)
-        return shifts + np.arange(starts[-1]), starts
+    def _positions(self, rows: Array) -> Longs:
+        """The pool positions of these rows' entries, end to end."""
+        return runs(self.arrays.start[rows], self.arrays.size[rows])
 
     def state(self, row_count: int) -> State:
         self.grow(row_count)
-        positions, starts = self.positions(np.arange(row_count))
+        positions = self._positions(np.arange(row_count))
         keys, values = self.arrays.keys[positions], self.arrays.values.take(positions, axis=0)
-        return {"starts": starts, "keys": keys, "values": values}
+        return {"starts": offsets(self.arrays.size[:row_count]), "keys": keys, "values": values}
 
     @classmethod
     def restore(cls, state: State) -> Self:

@@ -10,7 +10,7 @@ from numba.core.codegen import get_host_cpu_features
 
 from driftrec.kernels.arrays import Floats
 from driftrec.kernels.jit import inlined
-from driftrec.kernels.vectors import LANES, call_llvm, primitive
+from driftrec.kernels.vectors import LANES, aligned, call_llvm, primitive
 
 _INDEX = ir.IntType(32)
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
@@ -20,10 +20,8 @@ WIDE = 64 if "+avx512f" in _FEATURES else 16
 
 @inlined
 def aligned_zeros(size: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    spare = np.zeros(size + LANES, np.float32)
-    skip = -(np.int64(spare.ctypes.data) // 4) % LANES
-    return spare[skip : skip + size]
+    """`vectors.zeros`, for use inside a kernel."""
+    return aligned(np.zeros(size + LANES, np.float32))
 
 
 @primitive

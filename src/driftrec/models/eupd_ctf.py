@@ -4,16 +4,13 @@ Tahmasbi, Jalali and Shakeri (2021), "Modeling user preference dynamics with cou
 factorization for social media recommendation".
 """
 
-from dataclasses import replace
-from datetime import date
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import polars as pl
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from driftrec.data.log import EventLog
-from driftrec.data.periods import Periods
 from driftrec.errors import TooLargeError
 from driftrec.kernels.arrays import Codes, Floats, State
 from driftrec.kernels.executor import Executor
@@ -32,10 +29,6 @@ _LARGEST_COUNT = 1e15  # beyond it, gradients overflow float32
 _BYTES_IN_A_VARIABLE = 100  # the solver's vectors and the kernels' copies
 _WEAKEST_DIRECTION = 1e-3  # of V, as a share of its strongest; the rest is left to the typical user
 
-_Moment = Annotated[
-    str | int, BeforeValidator(lambda at: at.isoformat() if isinstance(at, date) else at)
-]
-
 
 class CTFSettings(PeriodSettings):
     """The settings of all three models."""
@@ -43,9 +36,6 @@ class CTFSettings(PeriodSettings):
     search_space: ClassVar[dict[str, list[Any]]] = {"rank": [5, 10, 20], "iterations": [50, 500]}
 
     rank: int = Field(20, ge=1, description="The number of components, R.")
-    grid_end: _Moment | None = Field(
-        None, description="A moment at which one period ends. By default the end of the log."
-    )
     iterations: int = Field(Limits.iterations, ge=1, description="The most iterations.")
     evaluations: int = Field(
         Limits.evaluations, ge=2, description="The most evaluations of the objective."
@@ -58,10 +48,6 @@ class CTFSettings(PeriodSettings):
         ge=0,
         description="Stop when the gradient has shrunk to this share of its starting length.",
     )
-
-    def periods(self, log: EventLog) -> Periods:
-        grid = super().periods(log)
-        return grid if self.grid_end is None else replace(grid, end=log.clock.tick(self.grid_end))
 
     @property
     def limits(self) -> Limits:

@@ -109,12 +109,6 @@ class PathModel(Model[S]):
         self._keep(users, items, state["period_ends"], Units(**state["units"]), state["facts"])
 
 
-def runs(firsts: Array, sizes: Array) -> Array:
-    """The positions `firsts[r] : firsts[r] + sizes[r]` of every run, end to end."""
-    positions: Array = np.repeat(firsts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
-    return positions
-
-
 def _keys(owners: Codes, periods: Array | int) -> Longs:
     keys: Longs = (owners.astype(np.int64) << 32) + periods
     return keys

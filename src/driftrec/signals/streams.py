@@ -5,7 +5,7 @@ A link's strength is the cosine of the two items' occurrences. Each item keeps i
 
 import numpy as np
 
-from driftrec.kernels.arrays import Codes, Floats, Longs, offsets
+from driftrec.kernels.arrays import Codes, Floats, Longs, offsets, runs
 from driftrec.kernels.executor import Executor, balanced_spans
 from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import inlined, kernel, lean_kernel
@@ -53,7 +53,7 @@ def relink(links: Rows, users: Codes, queues: Rows, trend: Floats) -> None:
     sizes = queues.arrays.size[users]
     reach = np.minimum(sizes, fresh + WINDOW)
     ends = queues.arrays.start[users] + sizes
-    involved = np.repeat(ends - np.cumsum(reach), reach) + np.arange(reach.sum())
+    involved = runs(ends - reach, reach)
     links.reserve(queues.arrays.keys[involved], each=2 * WINDOW, most=LINKS)
     _relink(ends, np.minimum(fresh, LENGTH), reach, queues.arrays.keys, trend, links.arrays)
 

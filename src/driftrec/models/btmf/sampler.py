@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, offsets
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, offsets, runs
 from driftrec.kernels.executor import Executor, balanced_spans
 from driftrec.kernels.memory import require_memory
 from driftrec.models.btmf.draws import Chains, Priors, draw_chains, draw_transitions
 from driftrec.models.btmf.matrices import WIDTH
-from driftrec.models.paths import Steps, runs
+from driftrec.models.paths import Steps
 from driftrec.models.targets import Targets
 
 if TYPE_CHECKING:

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from driftrec.data.log import EventLog
-from driftrec.kernels.arrays import Array, Floats, offsets
+from driftrec.kernels.arrays import Array, Floats, offsets, runs
 from driftrec.kernels.executor import spans
 from driftrec.kernels.grouping import grouped
 from driftrec.models.neural.networks.training import Catalogue, Network
-from driftrec.models.paths import runs
 from driftrec.models.stopping import held_out
 from driftrec.models.targets import shuffled_within
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from driftrec.kernels.arrays import Array, Codes, offsets
+from driftrec.kernels.arrays import Array, Codes, offsets, runs
 from driftrec.kernels.executor import spans
 from driftrec.models.neural.networks.training import Network, plain, table
-from driftrec.models.paths import Paths, Steps, runs
+from driftrec.models.paths import Paths, Steps
 from driftrec.models.stopping import held_out
 from driftrec.models.targets import Targets
 

@@ -1,0 +1,64 @@
+"""The logs that the ranking benchmarks share, each with its task."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+import driftrec as dr
+from benchmarks.common import data_path
+
+
+@dataclass(frozen=True)
+class Task:
+    load: Callable[[], dr.EventLog]
+    end: str
+    """The log is used up to here."""
+    horizon: str
+    seen: str
+
+    def log(self) -> dr.EventLog:
+        log = self.load()
+        return log.take(log.time < log.clock.tick(self.end)).ordered()
+
+
+def retail() -> dr.EventLog:
+    """The lines that have a customer and are no return, each counted once."""
+    rows = pl.read_csv(data_path("online-retail.csv.gz"), infer_schema=False)
+    rows = rows.filter(
+        pl.col("CustomerID").is_not_null(), ~pl.col("InvoiceNo").str.starts_with("C")
+    )
+    users = rows.unique("CustomerID", keep="first").select("CustomerID", "Country")
+    return dr.read_events(rows.select("CustomerID", "StockCode", "InvoiceDate"), users=users)
+
+
+def journey() -> dr.EventLog:
+    folder = data_path("complete-journey")
+    events = pl.read_parquet(folder / "transactions.parquet").select(
+        user="household_id", item="product_id", time="transaction_timestamp"
+    )
+    users = pl.read_parquet(folder / "demographics.parquet").rename({"household_id": "user"})
+    return dr.read_events(events, users=users)
+
+
+def movies() -> dr.EventLog:
+    return replace(dr.load_dataset("ml-1m", data_path("ml-1m.zip")), rating=None)
+
+
+def artists() -> dr.EventLog:
+    taggings = dr.load_dataset("lastfm-2k", data_path("hetrec2011-lastfm-2k.zip")).to_frame()
+    return dr.read_events(taggings.filter(pl.col("time").dt.year() >= 2005).unique())
+
+
+TASKS = {
+    "retail": Task(retail, "2011-11-09", "31d", "allow"),
+    "journey": Task(journey, "2017-12-01", "31d", "allow"),
+    "movies": Task(movies, "2001-01-01", "31d", "exclude"),
+    "artists": Task(artists, "2010-09-01", "181d", "exclude"),
+    "simulated": Task(
+        lambda: dr.simulate(500_000, users=4000, repeats=0.6, ratings=False),
+        "2025-01-01",
+        "60d",
+        "allow",
+    ),
+}
