@@ -131,6 +131,8 @@ class Keeper:
             live.lists([""], Wish(seen="allow"))  # builds the indexes that a list needs
             service.catch_up(live)
             with service.writing:
+                if self._gives_way(self._journal.backlog):
+                    return
                 service.catch_up(live)
                 self._journal.advance(catalogue)
                 service.live = live

@@ -18,11 +18,11 @@ class Event(NamedTuple):
     time: int | None
     """In ticks. None only until the event is stamped."""
     rating: float | None
-    count: float | None
+    quantity: float | None
 
     def checksum(self) -> int:
         """Tells a repeat of this event from another event under the same id."""
-        sizes = f"{len(self.user)} {len(self.item)} {self.time} {self.rating} {self.count}"
+        sizes = f"{len(self.user)} {len(self.item)} {self.time} {self.rating} {self.quantity}"
         return zlib.crc32(f"{sizes} {self.user}{self.item}{self.id}".encode())
 
 

@@ -160,13 +160,14 @@ class View(NamedTuple):
 def view(folder: Path, after: int = 0, until: int = 2**62, naming: str | None = None) -> View:
     """Read from any thread or process. `naming` leaves out entries that do not hold that text."""
     query = "SELECT position, kind, body FROM journal WHERE position > ? AND position <= ?"
-    needle = b"" if naming is None else to_json(naming)
+    values: list[object] = [after, until]
+    if naming is not None:
+        query, values = f"{query} AND instr(body, ?)", [*values, to_json(naming)]
     with closing(_connect(folder)) as database:
         database.execute("BEGIN")
         if (catalogue := _catalogue(database)) is None:
             raise InputError(f"{folder} holds no state of `driftrec serve` yet.")
-        rows = database.execute(f"{query} AND instr(body, ?)", (after, until, needle))
-        return View(catalogue, rows.fetchall())
+        return View(catalogue, database.execute(f"{query} ORDER BY position", values).fetchall())
 
 
 def _connect(folder: Path, create: bool = False) -> sqlite3.Connection:

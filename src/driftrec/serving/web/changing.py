@@ -1,7 +1,9 @@
 """The endpoints that change the state, or say how it stands."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+import math
+import time
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -20,6 +22,7 @@ from driftrec.serving.web.batcher import Batcher
 from driftrec.serving.web.routing import as_json
 
 _EVENTS_AT_ONCE = 1000  # lists wait while the model learns
+_ERASURE_SECONDS = 8  # a client would take a longer wait for a failure
 _LINES = "application/x-ndjson"
 _LIMITS = {
     "body_bytes": schemas.MOST_BYTES,
@@ -80,23 +83,17 @@ class Changing:
         known, events = await run_in_threadpool(self._service.erase, user)
         position = self._service.erased_up_to  # an earlier request for them may be under way
         answer = {"user": user, "known": known, "events": events, "remains": self._remains(known)}
-        return await self._job(
-            "snapshot", answer, query.wait, lambda: self._keeper.settled >= position
-        )
+        return await self._job("snapshot", position, answer, query.wait, _ERASURE_SECONDS)
 
     async def refit(self, query: Annotated[schemas.Waiting, Query()]) -> Response:
         """Fit the model anew on the training log and all accepted events, and swap it in."""
         position = await run_in_threadpool(self._service.ask_for_refit)
-        return await self._job(
-            "refit", {"position": position}, query.wait, lambda: self._keeper.refitted >= position
-        )
+        return await self._job("refit", position, {"position": position}, query.wait)
 
     async def snapshot(self, query: Annotated[schemas.Waiting, Query()]) -> Response:
         """Fold the journal into a snapshot, so that a restart has nothing to replay."""
         position = await run_in_threadpool(self._keeper.ask_for_snapshot)
-        return await self._job(
-            "snapshot", {"position": position}, query.wait, lambda: self._keeper.settled >= position
-        )
+        return await self._job("snapshot", position, {"position": position}, query.wait)
 
     def status(self) -> Any:
         """The model, the number of events accepted so far, and the state of refits."""
@@ -136,12 +133,22 @@ class Changing:
         }
 
     async def _job(
-        self, task: str, answer: dict[str, Any], wait: bool, done: Callable[[], bool]
+        self,
+        task: str,
+        position: int,
+        answer: dict[str, Any],
+        wait: bool,
+        seconds: float = math.inf,
     ) -> Response:
-        keeper = self._keeper
+        """200 if the task has reached the position, or does so within the seconds. Or else 202."""
+        keeper, deadline = self._keeper, time.monotonic() + seconds
         failures = keeper.failures[task]
         keeper.wake()
-        while wait and not done() and not keeper.stopping:
+
+        def done() -> bool:
+            return (keeper.refitted if task == "refit" else keeper.settled) >= position
+
+        while wait and not (done() or keeper.stopping) and time.monotonic() < deadline:
             if keeper.failures[task] > failures:
                 again = " It will be tried again." if task == "snapshot" else ""
                 message = f"The {task} failed: {keeper.errors.get(task)}{again}"

@@ -149,7 +149,7 @@ class Waiting(Closed):
 
 
 class Erasing(Closed):
-    wait: bool = Field(True, description="Answer when no file holds the user any more.")
+    wait: bool = Field(True, description="Wait up to 8 s, until no file holds the user any more.")
 
 
 class Export(Closed):
