@@ -19,14 +19,6 @@ PAST = [("ann", "a", 0), ("ann", "a", 1), ("ann", "b", 2), ("bob", "b", 3), ("bo
 TEST = [("ann", "a", 10), ("ann", "c", 11), ("bob", "new", 12), ("eve", "c", 14), ("bob", "a", 15)]
 
 
-@pytest.fixture
-def fits(monkeypatch):
-    """Every toy that is fitted, with its log."""
-    seen, fit = [], Toy._fit
-    monkeypatch.setattr(Toy, "_fit", lambda *call: (seen.append(call[:2]), fit(*call)))
-    return seen
-
-
 def value(result, slice_, metric, k=2):
     return result["metrics"].filter(slice=slice_, metric=metric, k=k).row(0, named=True)["value"]
 

@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from driftrec import __version__
-from driftrec.cli import ask, compare, convert, learn, look, samples, serve
+from driftrec.cli import ask, compare, convert, learn, look, reproduce, samples, serve
 from driftrec.cli.output import plain
 from driftrec.errors import DriftrecError
 from driftrec.progress import logger
@@ -59,6 +59,7 @@ for _command in (
     ask.similar,
     ask.predict,
     compare.evaluate,
+    reproduce.reproduce,
     look.inspect,
     look.models,
     convert.convert,

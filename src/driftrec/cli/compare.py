@@ -1,16 +1,15 @@
 """`driftrec evaluate`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 import driftrec as dr
 from driftrec.cli import arguments as given
-from driftrec.cli import display
-from driftrec.cli.output import write_table
 from driftrec.cli.reading_options import Events, Items, Reading, Users, with_reading_options
+from driftrec.cli.reporting import Outputs, Report, Results
 from driftrec.errors import InputError
-from driftrec.progress import notice
 
 
 @with_reading_options
@@ -27,7 +26,10 @@ def evaluate(
     ] = None,
     protocol: Annotated[
         str,
-        Option(metavar="NAME", help="rolling tests lists; stream, random and ordered, ratings."),
+        Option(
+            metavar="NAME",
+            help="rolling and periods test lists; stream, random and ordered, ratings.",
+        ),
     ] = "rolling",
     users: Users = None,
     items: Items = None,
@@ -41,6 +43,22 @@ def evaluate(
     cuts: Annotated[int | None, Option(metavar="N", help="How many cuts.  [default: 3]")] = None,
     cut: Annotated[list[str] | None, Option(metavar="TIME", help="Cut at this moment.")] = None,
     horizon: given.Horizon = None,
+    period: Annotated[
+        str | None, Option(metavar="LENGTH", help="A period of the protocol periods, such as 6mo.")
+    ] = None,
+    cold: Annotated[
+        int | None, Option(metavar="N", help="A user with at most this many items is cold.")
+    ] = None,
+    sparsity: Annotated[
+        bool | None,
+        Option(
+            "--sparsity/--no-sparsity",
+            help="Test lists again with 90 to 60 % of the past. A report does so by default.",
+        ),
+    ] = None,
+    shares: Annotated[
+        list[str] | None, Option(metavar="SHARE,...", help="Test with these shares of the past.")
+    ] = None,
     seen: given.Seen = "auto",
     liked: Annotated[
         float | None, Option(metavar="RATING", help="The lowest rating that counts as a liking.")
@@ -60,21 +78,32 @@ def evaluate(
     ] = None,
     seed: given.Seed = None,
     threads: given.Threads = None,
+    keep: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Keep each fit's lists here, so that a run resumes."),
+    ] = None,
+    report: Report = None,
+    results: Results = None,
     table: given.Table = None,
     output: given.Output = None,
 ) -> None:
     """Compare models on a log, and say which wins.
 
     The tables of the protocol `rolling` are `summary`, `slices`, `cuts`, `metrics`, `tests`,
-    `users` and, after a search, `search`.
+    `users` and, when asked for, `search` and `sparsity`.
     """
     from driftrec.evaluation.protocols import PROTOCOLS, protocol_name
 
-    given.check_table_output(output, *events, users, items)
     if cut and cuts is not None:
         raise InputError("Give either --cuts or --cut.")
     chosen = PROTOCOLS[protocol_name(protocol)]
-    display.table_name([*chosen.tables, *(["search"] if search or grid else [])], table)
+    if shares and sparsity is False:
+        raise InputError("Give either --shares or --no-sparsity.")
+    if sparsity is None:
+        sparsity = bool(shares or (report and "cuts" in chosen.tables))
+    extra = {"search": search or grid, "sparsity": sparsity}
+    outputs = Outputs(table, output, report, results)
+    outputs.check([*chosen.tables, *filter(extra.get, extra)], *events, users, items)
     models = _models(model or list(chosen.default_models), given.settings(settings))
     options = {
         "k": k and _values(k),
@@ -83,6 +112,10 @@ def evaluate(
         "horizon": horizon,
         "seen": None if seen.lower() == "auto" else seen.lower(),
         "liked": liked,
+        "period": period,
+        "cold": cold,
+        "sparsity": _values(shares) if shares else sparsity or None,
+        "keep": keep,
         "test_share": test_share,
         "seed": seed,
         "threads": threads,
@@ -95,12 +128,7 @@ def evaluate(
         search=values or search,
         **{name: value for name, value in options.items() if value is not None},
     )
-    if display.for_people(table, output):
-        display.show_evaluation(result)
-    else:
-        notice(result.verdict)
-        notice(result.design)
-        write_table(display.chosen(result.tables, table), output)
+    outputs.deliver(result)
 
 
 def _values(texts: list[str]) -> list[Any]:

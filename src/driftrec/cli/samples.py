@@ -1,6 +1,7 @@
 """The commands that need no data: `demo` and `simulate`."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,15 +11,18 @@ import driftrec as dr
 from driftrec.cli import arguments as given
 from driftrec.cli import display
 from driftrec.cli.output import write_table
+from driftrec.cli.reporting import Outputs, Report, Results
 from driftrec.errors import InputError
 from driftrec.progress import notice
 
 
-def demo(threads: given.Threads = None) -> None:
+def demo(threads: given.Threads = None, report: Report = None, results: Results = None) -> None:
     """Show explained lists and a backtest on a grocery log."""
     from driftrec.evaluation.demo import demo
 
-    started, shown = time.monotonic(), demo(threads)
+    outputs = Outputs(report=report, results=results)
+    outputs.check(["summary"])
+    started, shown = time.monotonic(), replace(demo(threads), sparsity=report is not None)
     display.say(shown.about, bold=True)
     facts = shown.model.describe()
     display.say(f"Fitted {display.fitted(facts)}. Its lists are for the next {facts['horizon']}.")
@@ -26,6 +30,7 @@ def demo(threads: given.Threads = None) -> None:
         display.say(f"{shown.person} {why.user}", bold=True)
         display.show_explanation(why, brief=True)
     display.show_evaluation(shown.backtest)
+    outputs.write_files(shown.backtest)
     display.say(
         f"That took {time.monotonic() - started:.0f} s. With a log of your own, run "
         "`driftrec fit EVENTS -o MODEL` and then `driftrec recommend MODEL`."

@@ -19,6 +19,7 @@ from driftrec.models.explanation import Explanation
 from driftrec.models.registry import create
 
 _HORIZON, _CUTS, _LIST_LENGTH = "30d", 2, 5
+_SHARES = (0.5, 0.25)
 _ACTIVITY = (0.4, 0.65, 0.9)  # the quantiles of the users who are shown
 
 
@@ -31,6 +32,8 @@ class Demo:
     person: str
     """What this log calls a user."""
     threads: int | None = None
+    sparsity: bool = False
+    """Whether the backtest has the sparsity study, for a report."""
 
     @cached_property
     def model(self) -> Model[Any]:
@@ -46,7 +49,10 @@ class Demo:
 
     @cached_property
     def backtest(self) -> Evaluation:
-        return evaluate(self.log, horizon=_HORIZON, cuts=_CUTS, threads=self.threads)
+        shares = _SHARES if self.sparsity else ()
+        return evaluate(
+            self.log, horizon=_HORIZON, cuts=_CUTS, sparsity=shares, threads=self.threads
+        )
 
     def __repr__(self) -> str:
         lists = (f"{self.person} {why.user}\n{why}" for why in self.explanations)

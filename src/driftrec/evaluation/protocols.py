@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -21,13 +22,14 @@ class Protocol(NamedTuple):
     module: str
     default_models: tuple[str, ...]
     tables: tuple[str, ...]
-    """Known beforehand, so that asking for a wrong one costs no run. A search adds `search`."""
+    """Known beforehand, so that asking for a wrong one costs no run. Options can add more."""
 
 
 _OF_LISTS = ("summary", "slices", "cuts", "metrics", "tests", "users")
 _OF_RATINGS = ("summary", "order", "user_history", "item_history", "along", "calibration", "tests")
 PROTOCOLS = {
     "rolling": Protocol("rolling", ("drift", "recent", "popular"), _OF_LISTS),
+    "periods": Protocol("periods", ("drift", "recent", "popular"), (*_OF_LISTS, "splits")),
     **dict.fromkeys(
         ("stream", "random", "ordered"), Protocol("ratings", ("rt", "item-mean"), _OF_RATINGS)
     ),
@@ -47,7 +49,7 @@ def evaluate(
     """Compare models on a log, and say which wins and whether that is significant.
 
     `models` are models or their names, or a mapping from labels to those. They are left as they
-    are. `rolling` tests lists, and `stream`, `random` and `ordered` test predicted ratings.
+    are. `rolling` and `periods` test lists, and `stream`, `random` and `ordered` test ratings.
     `search` chooses settings on data before the test: True tries each model's own search space,
     and `{"rank": [16, 64]}` tries those values. The other options are the protocol's own.
     """
@@ -60,8 +62,9 @@ def evaluate(
         )
     field = entrants(PROTOCOLS[name].default_models if models is None else models)
     variants = candidates(field, search)
-    result: Evaluation = run(read_events(log, users=users, items=items), field, variants, **options)
-    return result
+    log = read_events(log, users=users, items=items)
+    result: Evaluation = run(log, field, variants, **options)
+    return replace(result, log=log) if result.log is None else result
 
 
 def protocol_name(given: str) -> str:

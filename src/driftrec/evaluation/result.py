@@ -1,9 +1,14 @@
 """What every protocol returns."""
 
-from dataclasses import dataclass
+import json
+import os
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from driftrec import __version__
+from driftrec.data.atomic import replacing
+from driftrec.data.log import EventLog
 from driftrec.errors import InputError
 
 
@@ -20,6 +25,10 @@ class Evaluation:
     """By name. `summary` has a row for each model, best first."""
     shown: tuple[str, ...] = ("summary",)
     """The tables that are short enough to print."""
+    parts: dict[str, "Evaluation"] = field(default_factory=dict)
+    """The experiments of a paper's rerun."""
+    log: EventLog | None = None
+    """What was evaluated on, from which a report tells how fast users drift."""
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         if name not in self.tables:
@@ -27,6 +36,23 @@ class Evaluation:
                 f"There is no table {name!r}. The tables are {', '.join(self.tables)}."
             )
         return self.tables[name]
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page with the verdict, the tables and charts. It needs no other file."""
+        from driftrec.evaluation.report import page  # slow to import
+
+        with replacing(path) as scratch:
+            scratch.write_text(page(self), "utf-8", errors="replace")
+
+    def to_json(self) -> str:
+        """The verdict, the design, and every table as a list of rows."""
+        head = {"driftrec": __version__, "protocol": self.protocol, "verdict": self.verdict}
+        # Polars writes the rows: a table can have millions.
+        tables = (
+            f"{json.dumps(name)}: {table.write_json()}" for name, table in self.tables.items()
+        )
+        opening = json.dumps(head | {"design": self.design}).removesuffix("}")
+        return opening + ', "tables": {' + ", ".join(tables) + "}}"
 
     def __repr__(self) -> str:
         tables = [f"{name}\n{printed(self[name])}" for name in self.shown]

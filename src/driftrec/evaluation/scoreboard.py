@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from driftrec.backtest.cuts import Truth
 from driftrec.backtest.ranking import METRICS, coverage, ranking_metrics
 from driftrec.evaluation.significance import estimate, paired_tests, ranked, verdict
 from driftrec.evaluation.trial import Outcome, Trial
-from driftrec.kernels.arrays import Codes, Doubles, Longs, Mask
+from driftrec.kernels.arrays import Array, Codes, Doubles, Longs, Mask
 
 ALL = "all"
 _SLICES: dict[str, Callable[[Trial], Mask]] = {
@@ -24,8 +24,12 @@ _SLICES: dict[str, Callable[[Trial], Mask]] = {
 }
 """Which pairs of the truth each slice keeps. The lists stay the same."""
 
-_INTERVAL = {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "users": pl.Int64}
-_KEYS = {"slice": pl.String, "metric": pl.String, "k": pl.Int64, "model": pl.String}
+METRIC_COLUMNS = pl.Schema(
+    {"slice": str, "metric": str, "k": int, "model": str}
+    | {"value": float, "low": float, "high": float, "users": int}
+)
+Interval: TypeAlias = tuple[float, float | None, float | None, int]
+"""A mean, the ends of its interval, and how many users it is over."""
 
 
 class Cases(NamedTuple):
@@ -82,20 +86,19 @@ class Scoreboard:
         sentence = verdict(f"{METRICS[self.metric]}@{self.ks[0]}", scores, cases.user)
         # The test is about users. Whether the lead lasts through time is a second question.
         sums = {label: np.bincount(cases.trial, values) for label, values in scores.items()}
-        best, *rivals = ranked(scores)
-        ahead = sum(all(sums[best][n] > sums[r][n] for r in rivals) for n in np.unique(cases.trial))
-        if not rivals or not ahead or len(self.trials) == 1:
-            return sentence
-        return f"{sentence} {best} is first at {ahead} of {len(self.trials)} cuts."
+        return sentence + self._firsts(sums, "cuts")
+
+    def headline(self) -> pl.DataFrame:
+        """Each metric at the first k, over all users."""
+        return self.metrics.filter(slice=ALL, k=self.ks[0]).drop("slice", "users")
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        metrics = self._metrics()
-        deciding = metrics.filter(metric=self.metric, k=self.ks[0]).drop("metric", "k")
+        deciding = self.metrics.filter(metric=self.metric, k=self.ks[0]).drop("metric", "k")
         return {
-            "summary": self._summary(metrics),
+            "summary": self._summary(),
             "slices": deciding.filter(pl.col("slice") != ALL).rename({"value": self._column()}),
             "cuts": self._cuts(),
-            "metrics": metrics,
+            "metrics": self.metrics,
             "tests": self._tests(),
             "users": self._users(),
         }
@@ -107,23 +110,33 @@ class Scoreboard:
     def _column(self, metric: str | None = None) -> str:
         return f"{metric or self.metric}@{self.ks[0]}"
 
-    def _metrics(self) -> pl.DataFrame:
+    def _firsts(self, by_trial: Mapping[str, Array], trials: str) -> str:
+        """A sentence on how often the best model is first, if that adds anything."""
+        best, *rivals = self._order
+        if not rivals or len(self.trials) == 1:
+            return ""
+        ahead = np.count_nonzero(by_trial[best] > np.max([by_trial[r] for r in rivals], axis=0))
+        return f" {best} is first at {ahead} of {len(self.trials)} {trials}." if ahead else ""
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
         rows: list[tuple[object, ...]] = []
         for name, cases in self.slices.items():
             for (metric, k), scores in sorted(cases.scores.items()):
                 for label in self._order:
-                    rows.append((name, metric, k, label, *_interval(scores[label], cases.user)))
+                    rows.append((name, metric, k, label, *interval(scores[label], cases.user)))
         catalogues = [trial.catalogue for trial in self.trials]
         for k in sorted(self.ks):
             for label in self._order:
                 lists = (outcome.lists for outcome in self.outcomes[label])
                 shares = [coverage(*pair, k) for pair in zip(lists, catalogues, strict=True)]
                 rows.append((ALL, "coverage", k, label, np.mean(shares), None, None, None))
-        return pl.DataFrame(rows, _KEYS | _INTERVAL, orient="row")
+        return pl.DataFrame(rows, METRIC_COLUMNS, orient="row")
 
-    def _summary(self, metrics: pl.DataFrame) -> pl.DataFrame:
-        overall = metrics.filter(slice=ALL, k=self.ks[0])
-        others = [name for name in (*METRICS, "coverage") if name != self.metric]
+    def _summary(self) -> pl.DataFrame:
+        overall = self.headline()
+        rest = set(overall["metric"]) - {self.metric}
+        others = [name for name in (*METRICS, "coverage") if name in rest]
         return overall.filter(metric=self.metric).select(
             "model",
             pl.col("value").alias(self._column()),
@@ -133,28 +146,26 @@ class Scoreboard:
             pl.Series("fit_s", [self.outcomes[label][-1].fit_seconds for label in self._order]),
         )
 
+    def _in_trial(self, number: int, label: str) -> Interval:
+        cases = self.slices[ALL]
+        here = cases.trial == number
+        return interval(self.deciding(cases)[label][here], cases.user[here])
+
     def _cuts(self) -> pl.DataFrame:
-        cases, rows = self.slices[ALL], []
+        rows = []
         for number, trial in enumerate(self.trials):
-            here, cut = cases.trial == number, trial.past.clock.moment(trial.window.cut)
+            cut = trial.past.clock.moment(trial.window.cut)
+            sizes = int(trial.cold.sum()), len(trial.past)
             for label in self._order:
-                interval = _interval(self.deciding(cases)[label][here], cases.user[here])
                 seconds = self.outcomes[label][number].fit_seconds
-                rows.append((cut, label, *interval, len(trial.past), seconds))
-        names = ["cut", "model", self._column(), "low", "high", "users", "past_events", "fit_s"]
-        return pl.DataFrame(rows, names, orient="row", infer_schema_length=None)
+                rows.append((cut, label, *self._in_trial(number, label), *sizes, seconds))
+        names = ["cut", "model", self._column(), "low", "high", "users"]
+        names += ["cold_users", "past_events", "fit_s"]
+        table = pl.DataFrame(rows, names, orient="row", infer_schema_length=None)
+        return table.cast({"low": pl.Float64, "high": pl.Float64})
 
     def _tests(self) -> pl.DataFrame:
-        return pl.concat(
-            paired_tests(scores, cases.user).select(
-                pl.lit(name).alias("slice"),
-                pl.lit(metric).alias("metric"),
-                pl.lit(k, pl.Int64).alias("k"),
-                pl.all(),
-            )
-            for name, cases in self.slices.items()
-            for (metric, k), scores in sorted(cases.scores.items())
-        )
+        return pl.concat(tests_of(c.scores, c.user, slice=name) for name, c in self.slices.items())
 
     def _users(self) -> pl.DataFrame:
         cases, log = self.slices[ALL], self.trials[0].past
@@ -169,7 +180,22 @@ class Scoreboard:
         )
 
 
-def _interval(values: Doubles, users: Codes) -> tuple[float, float | None, float | None, int]:
+def tests_of(
+    scores: Mapping[tuple[str, int], Mapping[str, Doubles]], users: Array, **labels: str
+) -> pl.DataFrame:
+    """The paired tests of each metric and k, after columns of these labels."""
+    return pl.concat(
+        paired_tests(values, users).select(
+            *(pl.lit(label).alias(name) for name, label in labels.items()),
+            pl.lit(metric).alias("metric"),
+            pl.lit(k, pl.Int64).alias("k"),
+            pl.all(),
+        )
+        for (metric, k), values in sorted(scores.items())
+    )
+
+
+def interval(values: Doubles, users: Array) -> Interval:
     """Every metric lies between 0 and 1, and so does its interval."""
     mean, low, high, _, count = estimate(values, users)
     return mean, low and max(low, 0.0), high and min(high, 1.0), count

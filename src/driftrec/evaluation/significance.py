@@ -19,7 +19,8 @@ from driftrec.kernels.arrays import Array, Doubles
 LEVEL = 0.05
 """A difference is significant below this p, and an interval holds with one minus this."""
 
-_FEWEST_USERS = 10  # with fewer, a mean of such skewed values is far from Student's law
+# With fewer users, a mean of such skewed values is far from Student's law. A split is a mean.
+_FEWEST = {"user": 10, "split": 3}
 _TESTS = {"model": pl.String, "against": pl.String} | dict.fromkeys(
     ("difference", "low", "high", "p"), pl.Float64
 )
@@ -85,22 +86,24 @@ def verdict(
     *,
     lower_wins: bool = False,
     shown: Callable[[float], float] = float,
+    unit: str = "user",
 ) -> str:
     """A sentence on which model wins by `metric`. `shown` turns a mean into the figure to quote.
 
     The winner is picked after the fact, so it must beat every rival with Holm's correction.
+    `unit` says what the codes in `users` stand for.
     """
     best, *rivals = ranked(scores, lower_wins=lower_wins)
     own = estimate(scores[best], users)
     figure = {name: f"{shown(float(values.mean())):.4f}" for name, values in scores.items()}
-    people = f"{own.users:,} user{'' if own.users == 1 else 's'}"
+    people = f"{own.users:,} {unit}{'' if own.users == 1 else 's'}"
     if not rivals:
         return f"{best} has {metric} {figure[best]} over {people}."
     tests = paired_tests(scores, users, lower_wins=lower_wins).filter(model=best)
     if level := tests.filter(difference=0)["against"].to_list():
         return f"{_listed([best, *level])} tie, with {metric} {figure[best]} over {people}."
     lead = f"{metric} {figure[best]} against {figure[rivals[0]]} for {rivals[0]}"
-    if own.users < _FEWEST_USERS:
+    if own.users < _FEWEST[unit]:
         return f"{best} leads, with {lead}, but a test on {people} cannot tell that from chance."
     close = tests.filter(pl.col("p_holm") >= LEVEL)
     if len(close):

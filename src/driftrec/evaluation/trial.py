@@ -32,9 +32,9 @@ class Trial:
     """With the attributes of only its own users and items: a later row tells of a later event."""
     truth: Truth
     cold: Mask
-    """Which users of the truth have no event before the cut."""
+    """Which users of the truth have no event before the cut or, in a study of them, few items."""
     newcomers: Attributes | None
-    """Their attributes, which they give when they ask for a list."""
+    """The attributes of users without an event, which they give when they ask for a list."""
     repeats: bool
 
     @classmethod

@@ -8,13 +8,14 @@ from typing import Literal
 import polars as pl
 
 from driftrec.data.attributes import ID
+from driftrec.data.datasets.taggings import taggings
 from driftrec.data.log import EventLog
 from driftrec.data.reading import read_events
 from driftrec.data.reading.sources import published_log
 from driftrec.errors import InputError
 from driftrec.progress import notice, quiet
 
-__all__ = ["load_dataset"]
+__all__ = ["cache_folder", "holds", "load_dataset"]
 
 CACHE_VARIABLE = "DRIFTREC_CACHE"
 
@@ -41,11 +42,13 @@ _DOWNLOADS = {
         "by Òscar Celma from Last.fm, for non-commercial use",
     ),
 }
+_SAMPLE = "lastfm-1k-sample"
 # What each is called inside a folder that holds several data sets.
 _PLACES = {
     "ml-100k": ("ml-100k", "ml-100k.zip"),
     "ml-1m": ("ml-1m", "ml-1m.zip"),
-    "lastfm-1k": ("lastfm-dataset-1K", "lastfm-dataset-1K.tar.gz", "lastfm-1k", "lastfm-1k-sample"),
+    "lastfm-1k": ("lastfm-dataset-1K", "lastfm-dataset-1K.tar.gz", "lastfm-1k", _SAMPLE),
+    "lastfm-2k": ("hetrec2011-lastfm-2k", "hetrec2011-lastfm-2k.zip"),
     "epinions": ("epinions", "epinions.zip"),
 }
 
@@ -56,7 +59,7 @@ def load_dataset(
     *,
     items: Literal["movies", "genres"] | None = None,
 ) -> EventLog:
-    """Read `ml-100k`, `ml-1m`, `lastfm-1k` or `epinions`, with its attributes.
+    """Read `ml-100k`, `ml-1m`, `lastfm-1k`, `lastfm-2k` or `epinions`, with its attributes.
 
     `path` is the archive, its folder, its file of events, or a folder that holds several data
     sets. Without it the archive is downloaded, once. For MovieLens, `items="genres"` turns each
@@ -68,13 +71,24 @@ def load_dataset(
         raise InputError(f"items is 'movies' or 'genres', for MovieLens only, not {items!r}.")
     source = _downloaded(name) if path is None else _located(name, Path(path))
     with quiet():
-        log = read_events(published_log(source, name))
+        log = read_events(taggings(source) if name == "lastfm-2k" else published_log(source, name))
         return _by_genre(log) if items == "genres" else log
+
+
+def holds(folder: Path, name: str) -> bool:
+    """Whether a folder of several data sets has this one, and not just a sample of it."""
+    return any((folder / place).exists() for place in _PLACES[name] if place != _SAMPLE)
+
+
+def cache_folder() -> Path:
+    import pooch
+
+    return Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("driftrec"))
 
 
 def _located(name: str, path: Path) -> Path:
     found = next((path / place for place in _PLACES[name] if (path / place).exists()), path)
-    if found.name == "lastfm-1k-sample" != path.name:
+    if found.name == _SAMPLE != path.name:
         notice(f"Reading {found}, which is only a sample of {name}.")
     return found
 
@@ -84,8 +98,7 @@ def _downloaded(name: str) -> Path:
 
     if name not in _DOWNLOADS:
         raise InputError(f"{name} cannot be downloaded by name. Give the path of your copy.")
-    download = _DOWNLOADS[name]
-    cache = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("driftrec"))
+    download, cache = _DOWNLOADS[name], cache_folder()
     file = cache / download.url.rpartition("/")[2]
     if not file.exists():
         notice(f"Downloading {name} to {cache}. It is published {download.terms}.")

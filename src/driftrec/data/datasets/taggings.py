@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from driftrec.data.reading.files import find_document
-from driftrec.data.reading.sources import _clear_errors
+from driftrec.data.reading.sources import clear_errors
 from driftrec.data.reading.table import Table
 from driftrec.errors import InputError
 
@@ -14,11 +14,13 @@ _HEADER = b"userID\tartistID\ttagID\tday\tmonth\tyear"
 
 
 def taggings(path: Path) -> Table:
-    """An event for each tag that a user gave an artist, from the archive, its folder or the file."""
-    with _clear_errors(path):
+    """An event for each tag that a user gave an artist, from the archive, folder or file."""
+    with clear_errors(path):
         document = find_document(path, lambda name: name == _FILE)
         if not document.head.startswith(_HEADER):
             raise InputError(f"{path} does not hold the {_FILE} of lastfm-2k.")
         rows = pl.read_csv(document.place, separator="\t", quote_char=None, glob=False)
         when = pl.datetime("year", "month", "day")
-        return Table(document.name, rows.select(user="userID", item="artistID", time=when), first_row=2)
+        return Table(
+            document.name, rows.select(user="userID", item="artistID", time=when), first_row=2
+        )
