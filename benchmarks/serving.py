@@ -10,6 +10,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -168,6 +169,7 @@ def soak(shop: Shop, minutes: int = 10) -> None:
                 status, held = server.status(), psutil.Process(server.process.pid).memory_info().rss
                 done = {"events": status["events"], "refits": status["refits"]["completed"]}
                 rows.append({"minute": minute, **done, "MiB": held / 2**20})
+                print(rows[-1], file=sys.stderr)
                 if minute == minutes // 2:
                     server.client.post("/v1/refit")
     print_table(rows, "Resident memory")

@@ -20,6 +20,7 @@ from driftrec.serving.web.guard import check_exposure
 
 _SWITCH_SECONDS = 0.0005  # how long a thread that is back from a kernel may wait for the GIL
 _GRACE_SECONDS = 10
+_IDLE_SECONDS = 620  # longer than proxies keep a connection, so that none is closed as it is used
 
 
 def serve(
@@ -41,6 +42,7 @@ def serve(
                 access_log=False,  # it would keep the ids of erased users
                 server_header=False,
                 proxy_headers=False,
+                timeout_keep_alive=_IDLE_SECONDS,
                 timeout_graceful_shutdown=_GRACE_SECONDS,
             )
             sys.setswitchinterval(_SWITCH_SECONDS)
