@@ -39,8 +39,9 @@ def test_a_quick_run_fits_every_model_once(paper, module, data, tmp_path, monkey
     result = dr.reproduce(paper, data, quick=True, keep=tmp_path)
     assert set(result["metrics"]["model"]) == set(module.MODELS)
     assert set(result.tables) == set(table_names(paper))
-    assert "too small to judge by" in result.verdict
     claims = result["claims"]
+    assert f"main claim is {claims['outcome'][0]}:" in result.verdict
+    assert "too small to judge by" in result.verdict
     assert plan.UNTESTED not in claims.filter(data="ml-1m")["outcome"]
     absent = claims.filter(pl.col("evidence").str.contains("does not hold it"))
     assert set(absent["data"]) == set(module.DATASETS) - {"ml-1m"}
@@ -62,6 +63,16 @@ def test_rt_uses_the_protocols_of_evaluate(data, tmp_path):
         )
         assert part["summary"]["rmse"].item() == direct["summary"]["rmse"].item()
         assert part["order"]["ndcg@10"].item() == pytest.approx(direct["order"]["ndcg@10"].item())
+
+
+def test_online_learning_compares_the_same_ratings(data, tmp_path):
+    parts = dr.reproduce("rt", data, models="item-mean", keep=tmp_path).parts
+    online = parts["ml-1m, stream"]["online"]
+    share = online["ratings"].sum() / 3000
+    learning = dr.evaluate(data / "ml-1m", "item-mean", "stream", test_share=share)
+    for column, whole in (("frozen", parts["ml-1m, ordered"]), ("learning", learning)):
+        squares = np.average(online[column] ** 2, weights=online["ratings"])
+        assert squares**0.5 == pytest.approx(whole["summary"]["rmse"].item())
 
 
 def test_a_ranker_orders_test_items_as_its_lists_do():

@@ -57,6 +57,7 @@ def test_the_usual_levels_and_the_seed(evaluate):
     first, again, other = (evaluate(sparsity=True, seed=seed)["sparsity"] for seed in (1, 1, 2))
     assert first["share"].unique(maintain_order=True).to_list() == [1, 0.9, 0.8, 0.7, 0.6]
     assert first.equals(again)
+    assert evaluate(sparsity=0.5).brief("sparsity").columns == ["model", "1.0", "0.5"]
     assert not first.equals(other)
 
 

@@ -79,7 +79,7 @@ def show_evaluation(result: Evaluation) -> None:
     say(result.design)
     for name in result.shown:
         if len(result[name]):
-            show(_compact(result[name]), name.capitalize())
+            show(_compact(result.brief(name)), name.capitalize())
 
 
 def show_explanation(why: Explanation, *, brief: bool = False) -> None:

@@ -37,6 +37,15 @@ class Evaluation:
             )
         return self.tables[name]
 
+    def brief(self, name: str) -> pl.DataFrame:
+        """A table as it is printed. Of sparsity, that is the deciding metric at each share."""
+        if name != "sparsity":
+            return self[name]
+        rows = self[name].filter(metric=self["summary"].columns[1].partition("@")[0])
+        return rows.with_columns(pl.col("share").cast(str)).pivot(
+            "share", index="model", values="value"
+        )
+
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page with the verdict, the tables and charts. It needs no other file."""
         from driftrec.evaluation.report import page  # slow to import
@@ -55,7 +64,7 @@ class Evaluation:
         return opening + ', "tables": {' + ", ".join(tables) + "}}"
 
     def __repr__(self) -> str:
-        tables = [f"{name}\n{printed(self[name])}" for name in self.shown]
+        tables = [f"{name}\n{printed(self.brief(name))}" for name in self.shown]
         return "\n\n".join([self.verdict, self.design, *tables])
 
 

@@ -1,6 +1,7 @@
 """`reproduce`: rerun a paper's experiments, and hold its claims against the results."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
@@ -84,8 +85,8 @@ def reproduce(
         "claims": pl.DataFrame(claims, list(Claim._fields), orient="row"),
         "settings": pl.DataFrame(used, ["data", "model", "settings"], orient="row"),
     }
-    sentence = _verdict(_PAPERS[paper], claims, quick)
-    return Evaluation(paper, sentence, _design(plan), tables | stacked(parts), ("claims",), parts)
+    sentence, shown = _verdict(_PAPERS[paper], claims, quick), (experiments.TABLES[0], "claims")
+    return Evaluation(paper, sentence, _design(plan), tables | stacked(parts), shown, parts)
 
 
 def table_names(paper: str) -> list[str]:
@@ -116,16 +117,14 @@ def _found(data: Path, wanted: list[str], *, all_of_them: bool) -> list[str]:
 
 
 def _verdict(paper: str, claims: list[Claim], quick: bool) -> str:
-    held, failed, untested = (
-        sum(claim.outcome == outcome for claim in claims) for outcome in (HELD, NOT_HELD, UNTESTED)
-    )
-    sentence = f"Of {held + failed} tests of the {paper} paper's claims, {held} held"
-    sentence += f" and {failed} did not." + (
-        f" {untested} more could not be made." if untested else ""
-    )
-    return (
-        f"{sentence} This was a quick run, which is too small to judge by." if quick else sentence
-    )
+    """It leads with the first claim, which is the paper's main one, so that no tally hides it."""
+    main = [claim for claim in claims if claim.claim == claims[0].claim]
+    alike = len({claim.outcome for claim in main}) == 1
+    outcome = main[0].outcome if alike else ", ".join(f"{c.outcome} on {c.data}" for c in main)
+    counts = Counter(claim.outcome for claim in claims)
+    tally = ", ".join(f"{counts[kind]} {kind}" for kind in (HELD, NOT_HELD, UNTESTED))
+    sentence = f"The {paper} paper's main claim is {outcome}: “{main[0].claim}”. In all: {tally}."
+    return f"{sentence} This quick run is too small to judge by." if quick else sentence
 
 
 def _design(plan: Plan) -> str:
@@ -133,4 +132,4 @@ def _design(plan: Plan) -> str:
         f"It ran {', '.join(plan.models)} on {', '.join(plan.datasets)}, with seed {plan.seed}."
     )
     sample = f" A quick run takes one user in {QUICK_USERS}, and stops each fit early."
-    return f"{design}{sample if plan.quick else ''} The table `settings` has the cap on each fit."
+    return f"{design}{sample if plan.quick else ''} The table of settings has any cap on a fit."

@@ -99,6 +99,8 @@ def stacked(parts: Mapping[str, Evaluation]) -> dict[str, pl.DataFrame]:
     tables: dict[str, list[pl.DataFrame]] = {}
     for experiment, part in parts.items():
         for name, table in part.tables.items():
-            labelled = table.with_columns(experiment=pl.lit(experiment))
-            tables.setdefault(name, []).append(labelled.select("experiment", *table.columns))
+            # The largest K differs between data sets, and must not split one column in two.
+            rows = table.rename(lambda column: "f1" if column.startswith("f1@") else column)
+            rows = rows.select(pl.lit(experiment).alias("experiment"), pl.all())
+            tables.setdefault(name, []).append(rows)
     return {name: pl.concat(rows, how="diagonal_relaxed") for name, rows in tables.items()}

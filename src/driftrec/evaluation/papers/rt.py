@@ -37,26 +37,26 @@ TABLES = (
 _CORE = 20  # gives 2,901 users, 2,640 items and 123,510 ratings, close to the paper's smaller set
 _TEST_SHARE, _LIKED, _KS, _STRETCHES = 0.2, 4.0, [5, 10], 10
 _PUBLISHED: Caps = {"rt-plain": {"chains": 1, "event_clock": False}}
-_CAPS: dict[str, Caps] = {"ml-1m": {"rrn": {"epochs": 5}, "gru4rec": {"epochs": 5}}}
 _QUICK_CAPS: Caps = {"rrn": {"epochs": 1}, "gru4rec": {"epochs": 1}}
 
 
 def entrants(plan: Plan, name: str) -> Entrants:
-    return plan.entrants(_PUBLISHED, _QUICK_CAPS if plan.quick else _CAPS.get(name, {}))
+    return plan.entrants(_PUBLISHED, _QUICK_CAPS if plan.quick else {})
 
 
 def experiments(plan: Plan, name: str) -> Iterator[tuple[str, Evaluation]]:
     log, models = load_dataset(name, plan.data), entrants(plan, name)
     log = without_strays(plan.sampled(dense_core(log, _CORE) if name == "epinions" else log))
-    answers: dict[str, Answers] = {}
+    boards = {}
     for protocol in (ratings.random, ratings.ordered):
-        board = _board(plan, f"{name}, {protocol.name}", protocol, log, models)
-        answers = dict(board.answers)
-        raters = {label: a for label, a in answers.items() if _rates(models[label])}
-        yield f"{name}, {protocol.name}", _split(protocol, board, raters)
+        title = f"{name}, {protocol.name}"
+        board = boards[protocol.name] = _board(plan, title, protocol, log, models)
+        raters = {label: a for label, a in board.answers.items() if _rates(models[label])}
+        yield title, _split(protocol, board, raters)
     if online := {label: m for label, m in models.items() if isinstance(m, OnlineModel)}:
         board = _board(plan, f"{name}, stream", ratings.stream, log, dict(online))
-        tables = board.tables() | {"online": _online(answers, board)}
+        tables = board.tables() | {"online": _online(boards["ordered"], board)}
+        tables["order"] = tables["order"].select("model", *COLUMNS)
         design = _design(ratings.stream, board.exam)
         yield f"{name}, stream", Evaluation("stream", board.verdict(), design, tables)
 
@@ -64,10 +64,8 @@ def experiments(plan: Plan, name: str) -> Iterator[tuple[str, Evaluation]]:
 def dense_core(log: EventLog, least: int) -> EventLog:
     """The largest part of a log in which every user and every item has this many events."""
     while True:
-        dense = (
-            np.minimum(np.bincount(log.user)[log.user], np.bincount(log.item)[log.item]) >= least
-        )
-        if dense.all():
+        by_user, by_item = (np.bincount(codes)[codes] for codes in (log.user, log.item))
+        if (dense := np.minimum(by_user, by_item) >= least).all():
             return log
         log = log.take(dense)
 
@@ -109,9 +107,8 @@ def _scored(exam: Exam, model: Model[Any], threads: int | None) -> Answers:
         row = model._cold_scores(ledger.now) if cold else model._scores(code, ledger.now)[0]
         scores[places] = row[items[places]]
     listed = (items >= 0) & np.isfinite(scores)
-    return Answers(
-        exam, np.where(listed, scores, scores[listed].min(initial=0) - 1), None, None, seconds
-    )
+    scores[~listed] = scores[listed].min(initial=0) - 1
+    return Answers(exam, scores, None, None, seconds)
 
 
 def _split(
@@ -151,12 +148,11 @@ def _design(protocol: ratings.RatingProtocol, exam: Exam) -> str:
     return protocol.design.format(past=f"{len(exam.past):,}", test=f"{len(tested):,}", cut=cut)
 
 
-def _online(frozen: dict[str, Answers], stream: RatingBoard) -> pl.DataFrame:
+def _online(ordered: RatingBoard, stream: RatingBoard) -> pl.DataFrame:
     """RMSE along the time-ordered test, of each model frozen at the cut and learning on."""
-    rows = []
+    rows, count = [], len(ordered.exam.asked)  # they are the stream's last ratings
     for label, learning in stream.answers.items():
-        count = len(frozen[label].rating)
         for places in np.array_split(np.arange(count), min(count, _STRETCHES)):
-            errors = frozen[label].errors(places), learning.errors(places - count)
+            errors = ordered.answers[label].errors(places), learning.errors(places - count)
             rows.append((int(places[-1]) + 1, label, len(places), *(e["rmse"] for e in errors)))
     return pl.DataFrame(rows, ["until", "model", "ratings", "frozen", "learning"], orient="row")

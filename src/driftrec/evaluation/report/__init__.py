@@ -1,12 +1,11 @@
 """The report: one HTML page that needs no other file, no network and no script."""
 
-from collections.abc import Mapping
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
 from driftrec import __version__
-from driftrec.evaluation.report.sections import claims_of, section_of
+from driftrec.evaluation.report.sections import claims_of, sections_of
 from driftrec.evaluation.result import Evaluation
 
 __all__ = ["page"]
@@ -14,7 +13,6 @@ __all__ = ["page"]
 
 def page(result: Evaluation) -> str:
     """The verdict first, and then the tables and charts of each experiment."""
-    parts: Mapping[str, Evaluation] = result.parts or {"": result}
     # Autoescaping keeps ids and labels text. Charts are images, and hold neither.
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -25,7 +23,7 @@ def page(result: Evaluation) -> str:
     return environment.from_string(template).render(
         result=result,
         opening=claims_of(result) if result.parts else [],
-        sections=[section_of(title, part) for title, part in parts.items()],
+        sections=sections_of(result.parts or {"": result}),
         style=style,
         version=__version__,
     )

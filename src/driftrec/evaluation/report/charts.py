@@ -21,7 +21,7 @@ _COLOURS = (
     *("#17a2c2", "#8c564b", "#d62728", "#5d6b7a", "#6aa316"),
 )
 _MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
-_SIZE, _MOST_TICKS, _MOST_BANDS, _BINS = (5.2, 3.2), 8, 4, 30
+_SIZE, _MOST_TICKS, _MOST_DATES, _MOST_BANDS, _BINS = (5.2, 3.2), 8, 4, 4, 30
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "driftrec",
@@ -124,6 +124,8 @@ class Plot:
             axes.set_xticks(steps.to_list()[:: -(-len(steps) // _MOST_TICKS)])
         elif self.scale == "steps":
             axes.set_xticks(range(len(steps)), list(map(str, steps)))
+        elif steps.dtype.is_temporal() and steps.dt.date().n_unique() == len(steps) <= _MOST_DATES:
+            axes.set_xticks(steps.to_numpy(), steps.dt.strftime("%Y-%m-%d").to_list())
         elif steps.dtype.is_integer():
             axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
             axes.xaxis.set_major_formatter("{x:,.0f}")

@@ -16,7 +16,7 @@ from driftrec.progress import quiet
 
 _SHORTEST_FIT, _EXTREME_USERS = 1e-3, 5
 _INTERVALS = "Under each figure is its 95 % interval."
-_HOLM = "A lead is significant if Holm's p, which allows for the number of pairs, is below 0.05."
+_HOLM = "Holm's p allows for the number of pairs, and is significant below 0.05."
 
 Blocks = Iterator[Table | Chart]
 Looks = Mapping[str, Look]
@@ -31,9 +31,16 @@ class Section:
     charts: list[Chart]
 
 
-def section_of(title: str, result: Evaluation) -> Section:
-    leading = result[result.shown[0]]
-    looks, facts = looks_of(leading["model"]), dict[str, object]()
+def sections_of(parts: Mapping[str, Evaluation]) -> list[Section]:
+    """A model looks the same in every part."""
+    models = pl.concat(part[part.shown[0]]["model"] for part in parts.values())
+    looks = looks_of(models.unique(maintain_order=True))
+    return [_section(title, part, looks) for title, part in parts.items()]
+
+
+def _section(title: str, result: Evaluation, everyone: Looks) -> Section:
+    leading, facts = result[result.shown[0]], dict[str, object]()
+    looks = {label: everyone[label] for label in leading["model"]}  # best first
     blocks = list((_of_lists if "cuts" in result.tables else _of_ratings)(result, looks))
     blocks.append(_by_fit_time(leading, looks))
     if result.log is not None:
@@ -63,7 +70,8 @@ def _of_lists(result: Evaluation, looks: Looks) -> Blocks:
     )
     yield _leads(tests, up, looks)
     if len(slices := result["slices"]):
-        slices = slices.with_columns(slice=pl.format("{} (n = {})", "slice", "users"))
+        sized = [f"{name} (n = {users:,})" for name, users in slices["slice", "users"].rows()]
+        slices = slices.with_columns(slice=pl.Series(sized))
         note = f"{up} for each kind of user and item. n counts the users."
         yield table_of("Where each model is strong", note, spread(slices, "slice", column), looks)
     for name in dict.fromkeys([metric, "recall", "precision"]):
@@ -100,7 +108,8 @@ def _of_ratings(result: Evaluation, looks: Looks) -> Blocks:
         gains = result["order"].unpivot(pl.selectors.starts_with("ndcg@"), index="model")
         gains = gains.with_columns(k=pl.col("variable").str.extract(r"(\d+)").cast(int)).sort("k")
         plot = Plot("k", "value", "length of the list, K", "nDCG", "steps")
-        yield plot.chart("nDCG by K", "", gains, looks)
+        if gains["k"].n_unique() > 1:
+            yield plot.chart("nDCG by K", "", gains, looks)
     plot = Plot("until", "rmse", "ratings predicted, in time order", "RMSE")
     yield plot.chart("Through time", "Each point is the next twentieth.", result["along"], looks)
     for side in ("user", "item"):
@@ -113,7 +122,7 @@ def _of_ratings(result: Evaluation, looks: Looks) -> Blocks:
         yield plot.chart("Online learning", "Against the model frozen at the cut.", saved, looks)
     if len(result["calibration"]):
         plot = Plot("predicted", "observed", "predicted chance of a liking", "observed share")
-        yield plot.chart("Calibration", "The diagonal is right.", result["calibration"], looks)
+        yield plot.chart("Calibration", "Ideally the two are equal.", result["calibration"], looks)
 
 
 def _leads(tests: pl.DataFrame, figure: str, looks: Looks) -> Table:
@@ -147,11 +156,13 @@ def _of_drift(log: EventLog, facts: dict[str, object]) -> Blocks:
         values = paces[column].to_numpy().astype(np.float64)
         yield histogram("How fast users drift", pace, values, across, "users")
         ends = pl.concat([paces.head(_EXTREME_USERS), paces[_EXTREME_USERS:].tail(_EXTREME_USERS)])
-        note = "`driftrec explain` tells the story of any of them."
+        note = "The command driftrec explain tells the story of any of them."
         yield table_of("The quickest and the slowest to drift", note, ends, {}, folded=True)
-    if len(found.activity) > 1:
+    # A stub of a period, such as the log's last few hours, would show as a false peak.
+    periods = found.activity.filter(pl.col("events") >= pl.col("events").median() / 4)
+    if periods["turnover"].count():
         note = "The share of a period's 20 most popular items that are new to that list."
         plot = Plot("start", "turnover", f"periods of {found.facts['period']}", "turnover")
-        rows = found.activity.with_columns(model=pl.lit(""))
+        rows = periods.with_columns(model=pl.lit(""))
         note = note if len(paces) else f"{note} {pace}"
         yield plot.chart("How fast the crowd drifts", note, rows, looks_of([""]))

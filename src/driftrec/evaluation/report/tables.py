@@ -15,6 +15,8 @@ _NAMES = {
     "mae": "MAE",
     "mse": "MSE",
     "fit_s": "Fit, s",
+    "half_life": "Half-life, periods",
+    "half_life_days": "Half-life, days",
     "p": "p",
     "p_holm": "p, Holm",
     "log_likelihood": "Log-likelihood",
@@ -100,7 +102,7 @@ def _with_interval(figure: str) -> pl.Expr:
 
 
 def _is_number(dtype: pl.DataType) -> bool:
-    return dtype.is_numeric() or dtype == pl.Struct
+    return dtype.is_numeric() or dtype in (pl.Struct, pl.Boolean)
 
 
 def _bars(figures: pl.DataFrame) -> list[Bar | None]:
@@ -117,7 +119,7 @@ def _cell(column: str, value: Any, looks: Mapping[str, Look]) -> Cell:
     if value is None:
         return Cell("", "")
     if isinstance(value, bool):
-        return Cell("yes" if value else "no", "")
+        return Cell("yes" if value else "no", "number")
     if isinstance(value, int):
         return Cell(f"{value:,}", "number")
     if isinstance(value, float):
