@@ -12,6 +12,7 @@ import driftrec as dr
 from benchmarks.common import print_table
 from benchmarks.logs import TASKS
 
+LOGS = ("retail", "journey", "movies", "artists", "simulated")
 SIGNALS = ("memory", "neighbours", "streams", "taste", "trend")
 PARTS = {
     "one global rate": {"per_user_rate": False},
@@ -27,23 +28,24 @@ MODELS = {
 }
 
 
-def cell(result: dr.Evaluation, users: str, label: str) -> str:
-    chosen = {"slice": users, "metric": "ndcg", "k": 10}
+def compared(result: dr.Evaluation, users: str, label: str, whole: str) -> tuple[float, float, str]:
+    """A model's nDCG, its difference from another's, and a star if that is significant."""
+    chosen, pair = {"slice": users, "metric": "ndcg"}, [label, whole]
     values = dict(result["metrics"].filter(**chosen).select("model", "value").iter_rows())
-    whole = label.partition(",")[0] if label.startswith("ctf-als") else "drift"
-    if label == whole:
-        return f"**{values[label]:.4f}**"
-    pair = [label, whole]
-    test = result["tests"].filter(
-        pl.col("model").is_in(pair), pl.col("against").is_in(pair), **chosen
-    )
-    star = r"\*" if test["p"].fill_null(1).item() < 0.05 else ""
-    return f"{values[label] - values[whole]:+.4f}{star}"
+    between = pl.col("model").is_in(pair) & pl.col("against").is_in(pair)
+    significant = (result["tests"].filter(between, **chosen)["p"] < 0.05).any()
+    return values[label], values[label] - values[whole], r"\*" if significant else ""
+
+
+def cell(result: dr.Evaluation, users: str, label: str) -> str:
+    whole = "ctf-als" if label.startswith("ctf-als") else "drift"
+    value, difference, star = compared(result, users, label, whole)
+    return f"**{value:.4f}**" if label == whole else f"{difference:+.4f}{star}"
 
 
 def main() -> None:
     results = {}
-    for name in sys.argv[1:] or TASKS:
+    for name in sys.argv[1:] or LOGS:
         task = TASKS[name]
         options = {"horizon": task.horizon, "seen": task.seen, "k": 10, "threads": 1}
         results[name] = dr.evaluate(task.log(), MODELS, **options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -13,9 +14,10 @@ from benchmarks.common import data_path
 class Task:
     load: Callable[[], dr.EventLog]
     end: str
-    """The log is used up to here."""
+    """The final cut. Defaults were chosen, and speed is measured, on the events before it."""
     horizon: str
     seen: str
+    k: int = 10
 
     def log(self) -> dr.EventLog:
         log = self.load()
@@ -41,8 +43,8 @@ def journey() -> dr.EventLog:
     return dr.read_events(events, users=users)
 
 
-def movies() -> dr.EventLog:
-    return replace(dr.load_dataset("ml-1m", data_path("ml-1m.zip")), rating=None)
+def movies(items: str = "movies") -> dr.EventLog:
+    return replace(dr.load_dataset("ml-1m", data_path("ml-1m.zip"), items=items), rating=None)
 
 
 def artists() -> dr.EventLog:
@@ -55,6 +57,7 @@ TASKS = {
     "journey": Task(journey, "2017-12-01", "31d", "allow"),
     "movies": Task(movies, "2001-01-01", "31d", "exclude"),
     "artists": Task(artists, "2010-09-01", "181d", "exclude"),
+    "genres": Task(partial(movies, "genres"), "2001-03-01", "31d", "allow", k=3),
     "simulated": Task(
         lambda: dr.simulate(500_000, users=4000, repeats=0.6, ratings=False),
         "2025-01-01",

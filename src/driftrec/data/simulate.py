@@ -81,7 +81,7 @@ def plant(
     def survivors(strands: int, among: Longs | slice) -> tuple[Longs, Longs]:
         return _survivors(random, user[among], time[among], strands, half_lives)
 
-    # Topics differ in appeal. A new interest lies more often than not in a topic of the user's segment.
+    # Topics differ in appeal. A new interest mostly lies in a topic of the user's segment.
     topic = (topics * random.random(events) ** 2).astype(np.int64)
     home = (topic // _SEGMENTS * _SEGMENTS + segment[user]) % topics
     topic = np.where(random.random(events) < 0.6, home, topic)
