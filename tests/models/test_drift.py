@@ -1,5 +1,6 @@
 """What `drift` promises beyond the conformance suite."""
 
+import copy
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -134,3 +135,44 @@ def test_a_signal_can_be_left_out(log, signal):
 def test_similar_items_share_a_topic(model, log):
     item = listed(model, "nobody")[0]
     assert set(topics(log, model.similar(item, k=3)["item"])) == set(topics(log, [item]))
+
+
+def test_one_stray_rating_does_not_make_the_rest_dislikes():
+    rows = [(f"u{n}", "loved", n, 4) for n in range(10)] + [("u1", "odd", 3, 99)]
+    model = dr.Drift().fit(events(rows, ("user", "item", "time", "rating")))
+    memory = model.explain("u0", seen="allow").reasons.filter(signal="memory")
+    assert memory["contribution"].item() > 0 and "low" not in memory["evidence"].item()
+
+
+def test_a_copy_is_a_model_of_its_own(model):
+    before, twin = model.recommend(), copy.deepcopy(model)
+    assert twin.recommend().equals(before)
+    twin.update(events([("u001", "novelty", 0)]))
+    assert model.recommend().equals(before)
+    assert copy.deepcopy(dr.Drift(rank=8)).settings.rank == 8
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_run_of_updates_and_erasures_leaves_full_finite_lists(seed):
+    random = np.random.default_rng(seed)
+
+    def batch(ids):
+        size, reach = random.choice([1, 5, 700]), random.choice([1e-5, 30, 3000])
+        columns = (*random.integers(ids, size=(2, size)), random.uniform(-reach, reach, size))
+        rows = zip(
+            *(column.tolist() for column in (*columns, random.integers(1, 6, size))), strict=True
+        )
+        return events(rows, ("user", "item", "time", "rating"))
+
+    model = dr.Drift().fit(batch(random.choice([1, 4, 200])))
+    for ids in (2, 30, 400):
+        model.update(batch(ids))
+        user = model.recommend(k=1, seen="allow")["user"][-1]
+        reasons = model.explain(user, 3, seen="allow").reasons
+        totals = reasons.group_by("item").agg(pl.sum("contribution"), pl.first("score"))
+        np.testing.assert_allclose(totals["contribution"], totals["score"], atol=1e-3)
+        if ids > 2:
+            model.forget(user)
+        lists, facts = model.recommend(k=5, seen="allow"), model.describe()
+        assert lists.height == facts["users"] * min(5, facts["items"])
+        assert lists["score"].is_finite().all()

@@ -1,5 +1,6 @@
 """What users call: the same ids, checks, filters and files around every model."""
 
+import copy
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -14,6 +15,7 @@ from driftrec.data.clock import Moment
 from driftrec.data.ids import Id, as_id, as_ids
 from driftrec.data.reading import Source, read_attributes, read_events, read_more, read_pairs
 from driftrec.errors import InputError, ModelFileError, UnsupportedError
+from driftrec.kernels.arrays import State
 from driftrec.kernels.executor import Executor, Threads, single_threaded_blas
 from driftrec.models import listing
 from driftrec.models.contract import Method, S
@@ -193,8 +195,19 @@ class Model(Method[S]):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file. If that fails, an older file there is left whole."""
         with self._lock:
-            state = {"model": self.name, "settings": self.settings.model_dump(mode="json")}
-            write_state(path, {**state, "ledger": self._fitted().state(), "learned": self._state()})
+            self._fitted()
+            write_state(path, self._whole_state())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lets `copy.deepcopy` and process pools carry a model, which its lock would prevent."""
+        with self._lock:
+            return _restored, (copy.deepcopy(self._whole_state()),)
+
+    def _whole_state(self) -> State:
+        state = {"model": self.name, "settings": self.settings.model_dump(mode="json")}
+        if not hasattr(self, "ledger"):
+            return state
+        return state | {"ledger": self.ledger.state(), "learned": self._state()}
 
     def _fitted(self) -> Ledger:
         if not hasattr(self, "ledger"):
@@ -226,13 +239,18 @@ def load(path: str | os.PathLike[str]) -> Model[Any]:
     """Read a model that `save` wrote."""
     state = read_state(path)
     try:
-        model = model_class(state["model"])(**state["settings"])
-        model.ledger = Ledger.restore(state["ledger"])
-        model._restore(state["learned"])
+        return _restored(state)
     except (KeyError, TypeError, ValueError) as error:
         raise ModelFileError(
             f"{path} holds a model that this release cannot use: {error}"
         ) from error
+
+
+def _restored(state: State) -> Model[Any]:
+    model = model_class(state["model"])(**state["settings"])
+    if "ledger" in state:
+        model.ledger = Ledger.restore(state["ledger"])
+        model._restore(state["learned"])
     return model
 
 

@@ -176,17 +176,12 @@ def list_frame(ledger: Ledger, users: pl.Series, cold: Mask, lists: Lists) -> pl
     listed = lists[0] >= 0
     items = ledger.items.decode(lists[0][listed], "item")
     if len(users) == 1:  # building columns is a third of the time that one short list takes
-        owners, (ranks, flags) = (
-            users.new_from_index(0, len(items)),
-            _ranks_and_flags(len(items), bool(cold[0])),
-        )
+        owners = users.new_from_index(0, len(items))
+        ranks, flags = _ranks_and_flags(len(items), bool(cold[0]))
     else:
         rows, places = np.nonzero(listed)
-        owners, ranks, flags = (
-            users[rows],
-            pl.Series("rank", places + 1),
-            pl.Series("cold", cold[rows]),
-        )
+        owners = users[rows]
+        ranks, flags = pl.Series("rank", places + 1), pl.Series("cold", cold[rows])
     columns = [owners, items, ranks, pl.Series("score", lists[1][listed]), flags]
     return pl.DataFrame(columns + labels(ledger, items))
 

@@ -62,20 +62,10 @@ class Scale:
         unit = min(max(horizon, span // _UNITS_IN_A_LOG[1]), span // _UNITS_IN_A_LOG[0])
         unit = max(1, unit if span else horizon)
         visit = min(1 / _VISITS_IN_A_UNIT, (DAY if log.clock is Clock.INSTANTS else 1) * 0.9 / unit)
-        worst, best = 0.0, 0.0
-        if log.rating is not None and not np.isnan(log.rating).all():
-            # A log of fours and fives still has a scale that starts at one.
-            worst, best = min(float(np.nanmin(log.rating)), 1.0), float(np.nanmax(log.rating))
+        # The crowd's clock starts ahead by the silences to come, so that both clocks end at 0.
         silences = int((np.diff(log.time) - unit).clip(0).sum())
-        return cls(
-            int(log.time[-1]) + 1,
-            unit,
-            visit,
-            worst,
-            (worst + best) / 2,
-            int(log.time[0]),
-            -silences,
-        )
+        first, origin = int(log.time[0]), int(log.time[-1]) + 1
+        return cls(origin, unit, visit, *_liking_range(log), first, -silences)
 
     def moment(self, tick: int) -> Moment:
         """A tick at or after the latest event."""
@@ -104,3 +94,14 @@ class Scale:
         if log.count is not None:
             volume = np.log2(1 + log.count).astype(np.float32)
         return Events(log.user, log.item, time, crowd_time, liking, volume)
+
+
+def _liking_range(log: EventLog) -> tuple[float, float]:
+    """The rating that counts for nothing, and the lowest that counts fully."""
+    ratings = np.empty(0) if log.rating is None else log.rating[~np.isnan(log.rating)]
+    if not len(ratings):
+        return 0.0, 0.0
+    worst = min(float(ratings.min()), 1.0)  # a log of fours and fives still has a scale from one
+    middle, usual = (worst + float(ratings.max())) / 2, float(np.median(ratings))
+    # A stray 99 must not turn every other rating into a dislike.
+    return worst, min(middle, usual) if usual > worst else middle

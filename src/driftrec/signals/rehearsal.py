@@ -92,10 +92,8 @@ class Rehearsal:
             )
             active = random.permutation(distinct(future.user[liked]))
             known = self.signals.memory.users[active, HABITS, VISITS] > 0
-            users, strangers = (
-                np.sort(active[known][:_USERS_AT_A_CUT]),
-                np.sort(active[~known][:_STRANGERS_AT_A_CUT]),
-            )
+            users = np.sort(active[known][:_USERS_AT_A_CUT])
+            strangers = np.sort(active[~known][:_STRANGERS_AT_A_CUT])
             self._link(users)
             yield Cut(back, moment, users, strangers, pairs, future.liking[liked][rows])
 

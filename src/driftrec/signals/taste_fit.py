@@ -68,10 +68,8 @@ class TasteFit:
             z = z.scaled(np.array(options.confidence))
         penalties = Penalties(ridge, _STEADINESS, options.attributes, options.similarity)
         x = x.scaled(np.array(options.confidence))
-        self._ridge, self._als = (
-            ridge,
-            CoupledALS(x, self._y, z, rank, penalties, options.seed, executor),
-        )
+        self._ridge = ridge
+        self._als = CoupledALS(x, self._y, z, rank, penalties, options.seed, executor)
 
     def look_back(self, back: int, half_lives: Floats) -> None:
         """Hide the last `back` periods, and fade the others at each user's pace."""

@@ -49,15 +49,8 @@ def examples(
             importance = share[row[rows]] * (1 + ranks[rows] / _K) ** -_FOCUS / chance[rows]
             chosen = described.take(rows, axis=0).take(columns, axis=1)
             if len(rows):
-                parts.append(
-                    Examples(
-                        kind * len(NAMES) + columns,
-                        chosen,
-                        row[rows],
-                        taken[rows],
-                        importance.astype(np.float32),
-                    )
-                )
+                observed = (row[rows], taken[rows], importance.astype(np.float32))
+                parts.append(Examples(kind * len(NAMES) + columns, chosen, *observed))
         return Block(len(users), parts)
 
     groups = ((cut.users, False), (cut.strangers, True))
@@ -97,7 +90,6 @@ def _ranks(slate: Slate, scores: Floats) -> Longs:
     """Each candidate's place in its user's list, from 0."""
     row = _rows(slate)
     ranks = np.empty(len(row), np.int64)
-    ranks[np.argsort(row * 1024.0 - scores.clip(-500, 500))] = (
-        np.arange(len(row)) - slate.starts[row]
-    )
+    order = np.argsort(row * 1024.0 - scores.clip(-500, 500))
+    ranks[order] = np.arange(len(row)) - slate.starts[row]
     return ranks
