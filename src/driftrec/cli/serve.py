@@ -45,7 +45,7 @@ def serve(
         str, Option(metavar="LENGTH", help="How often to refit if events have come, or never.")
     ] = "1d",
     snapshot_every: Annotated[
-        int, Option(metavar="N", min=1, help="How many events a restart may have to replay.")
+        int, Option(metavar="N", min=1, help="Take a snapshot after this many events.")
     ] = 500_000,
 ) -> None:
     """Serve a model over HTTP. It learns from each event, and loses none."""
