@@ -34,7 +34,7 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             fault = error.errors()[0]
-            name = ".".join(map(str, fault["loc"]))
+            name = next(iter(fault["loc"]), "")
             reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
             if fault["type"] == "extra_forbidden":
                 message = f"{model} has no setting {name!r}. It has {', '.join(cls.model_fields)}."

@@ -43,7 +43,8 @@ class Evidence:
             counts[trend.EVER],
             counts[trend.STEADY] * self.signals.trend.usual[trend.LATELY],
         )
-        words = "taken once" if round(ever) == 1 else f"taken {ever:,.0f} times"
+        events = counts[trend.EVENTS]
+        words = "taken once" if events == 1 else f"taken {events:,.0f} times"
         rate = counts[trend.LATELY] * np.log(2) / trend.HALF_LIVES[trend.LATELY]
         if ever > rate >= 1.5:
             words += f", lately about {rate:,.0f} every {self.clock.show_length(scale.unit)}"

@@ -11,7 +11,8 @@ from driftrec.signals.memory import EVER, FIRST, HABITS, LAST, PER_UNIT, TIMES, 
 from driftrec.signals.pace import REPEATS
 from driftrec.signals.state import Signals
 
-_MOST_PERIODS, _NAMED, _ENOUGH_REPEATS = 8, 3, 10
+_MOST_PERIODS, _NAMED = 8, 3
+_ENOUGH_REPEATS, _ENOUGH_VISITS = 10, 4
 _LATELY = 2  # the lane of memory that stands for the present
 
 
@@ -42,6 +43,7 @@ def story(
 
     ages = np.union1d(first, last)[::-1].tolist()
     starts = np.array([scale.tick(now - (age + 1) * length) + 1 for age in ages], np.int64)
+    starts[:1] = scale.tick(counts[:, FIRST].min(initial=now))
     if clock is Clock.INSTANTS:
         starts -= starts % (DAY if length * scale.unit >= 7 * DAY else SECOND)
     newest = [
@@ -63,7 +65,7 @@ def story(
     habits = signals.memory.users[user, HABITS]
     visits = "one visit" if habits[VISITS] == 1 else f"{habits[VISITS]:,.0f} visits"
     words = [f"This user has had {len(items):,} item{'s' * (len(items) > 1)} in {visits}."]
-    if habits[REPEATS] >= _ENOUGH_REPEATS:
+    if habits[REPEATS] >= _ENOUGH_REPEATS and habits[VISITS] >= _ENOUGH_VISITS:
         paces = (signals.half_lives[user], 2 ** signals.pace_prior[0])
         own, usual = (clock.show_length(float(units) * scale.unit) for units in paces)
         words.append(f"Their taste turns over by half in about {own}; the usual is {usual}.")

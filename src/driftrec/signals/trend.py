@@ -21,7 +21,7 @@ LATELY, STEADY, EVER = 2, 3, 4  # lanes 0 to 4: occasions, at those half-lives
 _NEWCOMERS = 5  # two lanes: in a user's first visit
 _DISCOVERIES = 7  # three lanes: for the first time, in a later visit
 REPEATED = 10  # two lanes
-_VOLUME, _EVENTS, FIRST, LAST = range(12, 16)
+_VOLUME, EVENTS, FIRST, LAST = range(12, 16)
 
 _PER_UNIT = in_lanes(
     {0: 1 / np.array(HALF_LIVES), _NEWCOMERS: (2, 1 / 4), _DISCOVERIES: (4, 1, 1 / 4)}
@@ -57,7 +57,7 @@ class Trend:
 
     def survey(self, now: float) -> None:
         """Look at every item, to choose the leaders and to learn the lanes' usual sizes."""
-        known = np.flatnonzero(self.items[:, _EVENTS])
+        known = np.flatnonzero(self.items[:, EVENTS])
         self.lead(known)
         totals = self.counts(known[:: len(known) // _LEADERS + 1], now).sum(axis=0, dtype=float)
         self.usual = in_lanes({0: totals[:FIRST] / (totals[STEADY] + 1e-9)})
@@ -87,7 +87,7 @@ def _learn(events: Events, meant: Occasions, items: Floats) -> None:
     for row in range(len(events.item)):
         item, time, weight = events.item[row], events.crowd_time[row], meant.weight[row]
         first, last = (
-            (items[item, FIRST], items[item, LAST]) if items[item, _EVENTS] else (time, time)
+            (items[item, FIRST], items[item, LAST]) if items[item, EVENTS] else (time, time)
         )
         # One long visit should not outvote many short ones.
         share = weight / np.sqrt(np.float32(meant.place[row]))
@@ -99,7 +99,7 @@ def _learn(events: Events, meant: Occasions, items: Floats) -> None:
         )
         store(items, item * LANES, counts + added * fade if time < last else counts * fade + added)
         items[item, _VOLUME] += events.liking[row] * events.volume[row]
-        items[item, _EVENTS] += 1
+        items[item, EVENTS] += 1
         items[item, FIRST], items[item, LAST] = min(first, time), max(last, time)
 
 
