@@ -2,14 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements/pins.txt
-SOURCES := $(shell find src -name '*.py')
 
 .PHONY: demo test check benchmark-tools
 
-demo: $(VENV)/.demo $(VENV)/.kernels
+demo: $(VENV)/.demo
 	$(BIN)/driftrec demo --report demo-report.html
 
-test: $(VENV)/.dev $(VENV)/.kernels
+test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4
 
 check: $(VENV)/.dev
@@ -30,9 +29,4 @@ $(VENV)/.demo: pyproject.toml requirements/pins.txt | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml requirements/pins.txt requirements/dev.txt | $(BIN)/python
 	$(INSTALL) -e '.[demo,serve,torch]' -r requirements/dev.txt
-	touch $@
-
-# Numba's cache misses a change to a helper that a kernel in another file calls.
-$(VENV)/.kernels: $(shell grep -l -E 'kernels\.jit|numba' $(SOURCES)) | $(BIN)/python
-	find src \( -name '*.nbi' -o -name '*.nbc' \) -delete
 	touch $@

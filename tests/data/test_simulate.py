@@ -20,7 +20,7 @@ def test_popularity_has_a_long_tail():
 
 def test_repeats_follow_their_setting():
     rare, common = (simulate(20_000, items=5000, repeats=share).ordered() for share in (0, 0.8))
-    assert repeat_share(rare) < REPEATING < repeat_share(common) / 2
+    assert repeat_share(rare) < REPEATING < 0.4 < repeat_share(common)
 
 
 @pytest.mark.parametrize("sizes", [(1, 1, 1), (20, 3, 5), (10, 100, 1000)])

@@ -1,10 +1,15 @@
 """The small kernels, each against plain NumPy or plain Python."""
 
+import shutil
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import driftrec
 from driftrec.errors import InputError
 from driftrec.kernels.executor import Threads, balanced_spans
 from driftrec.kernels.grouping import grouped
@@ -96,3 +101,18 @@ def test_an_error_in_a_block_reaches_the_caller():
         Threads(2).map(lambda block: 1 / block, [3, 2, 0, 1])
     with pytest.raises(InputError, match="at least 1"):
         Threads(0)
+
+
+def test_a_changed_helper_in_another_file_is_not_served_from_the_cache(tmp_path):
+    package = tmp_path / "driftrec"
+    shutil.copytree(
+        Path(driftrec.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    header = "\nfrom driftrec.kernels.jit import inlined, kernel\n"
+    (package / "caller.py").write_text(
+        f"{header}from .helper import one\n@kernel\ndef run(): return one()"
+    )
+    for answer in ("1", "22"):
+        (package / "helper.py").write_text(f"{header}@inlined\ndef one(): return {answer}")
+        command = [sys.executable, "-c", "from driftrec.caller import run; print(run())"]
+        assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == answer
