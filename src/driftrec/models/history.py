@@ -55,7 +55,8 @@ class History:
 
     def activity(self, user_count: int) -> Longs:
         """How many events each user has."""
-        self._settle(user_count)
+        if self._pending or user_count > len(self._activity):
+            self._settle(user_count)
         return self._activity[:user_count]
 
     def seen(self, user_count: int) -> SortedRows | None:

@@ -127,12 +127,15 @@ def best_lists(
                 _USERS_IN_A_BLOCK,
                 lambda part: model._candidates(users[part], at, k, unseen, described(part)),
             )
-            rows = rows[items[rows, -1] < 0]
+            rows = rows[items[:, -1][rows] < 0]
         if len(rows):
             fill(rows, min(max(1, _SCORES_IN_A_BLOCK // item_count), 4 * _USERS_IN_A_BLOCK), score)
 
     cold = is_cold(model.ledger, users)
-    serve(np.flatnonzero(~cold), lambda part: None, lambda part: model._scores(users[part], at))
+    warm = (~cold).nonzero()[0]
+    serve(warm, lambda part: None, lambda part: model._scores(users[part], at))
+    if len(warm) == len(users):
+        return items, scores
     if attributes is not None:
         table, placed = attributes, cold & placeable(model, attributes, len(users))
         serve(

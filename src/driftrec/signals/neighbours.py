@@ -10,6 +10,8 @@ from driftrec.kernels.arrays import Codes, Floats
 from driftrec.kernels.jit import kernel
 from driftrec.kernels.powers import fading
 from driftrec.kernels.rows import RowArrays
+from driftrec.kernels.tiles import prefetch
+from driftrec.kernels.vectors import LANES
 from driftrec.signals.memory import HABITS, OCCASIONS
 from driftrec.signals.queues import HALF_LIVES, LENGTH
 from driftrec.signals.trend import EVER
@@ -60,6 +62,9 @@ def nearest(
     touched = np.empty(LENGTH * _USERS_OF_AN_ITEM + 1, np.int32)
     likeness, asked = np.empty(len(touched), np.float32), np.zeros((LENGTH, 2), np.float32)
     for row in range(len(users)):
+        for item in own.rows[row]:
+            prefetch(trend, item * LANES)
+            prefetch(item_stamps, item)
         for at in range(LENGTH):
             item = own.rows[row, at]
             if item >= 0:

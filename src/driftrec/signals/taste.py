@@ -196,6 +196,9 @@ def describe(
     for row in range(len(slate.users)):
         latest[:] = 0
         for at in range(own.rows.shape[1]):
+            for part in range(0, items.shape[1], LANES):
+                prefetch(items, own.rows[row, at] * items.shape[1] + part)
+        for at in range(own.rows.shape[1]):
             item = own.rows[row, at]
             if item >= 0:
                 shrink = 1 / (np.sqrt(dot(items, item, items, item)) + _SMALL)

@@ -74,12 +74,16 @@ def strongest(keys: Codes, strengths: Floats, found: Codes) -> int:
     bits, peak = strengths.view(np.int32), np.int32(0)
     for at in range(len(keys)):
         peak = max(peak, bits[at])
-    counts = np.zeros(_BINS, np.int32)
+    # Four histograms, so that a run of equal strengths does not wait on one counter.
+    lanes = np.zeros((_BINS, 4), np.int32)
     for at in range(len(keys)):
-        counts[np.uint32(min((peak - bits[at]) >> _BIN_SHIFT, _BINS - 1))] += 1
+        lanes[np.uint32(min((peak - bits[at]) >> _BIN_SHIFT, _BINS - 1)), np.uint32(at & 3)] += 1
     last, sure = 0, 0
-    while last < _BINS - 1 and sure + counts[last] < len(found):
-        sure += counts[last]
+    while last < _BINS - 1:
+        here = lanes[last, 0] + lanes[last, 1] + lanes[last, 2] + lanes[last, 3]
+        if sure + here >= len(found):
+            break
+        sure += here
         last += 1
     above = peak - (last << _BIN_SHIFT)
     least = max(above - (1 << _BIN_SHIFT), 0) if last < _BINS - 1 else 0
