@@ -119,7 +119,7 @@ def verdict(
 
 def _p(values: list[float], bound: Callable[[list[float]], float]) -> str:
     p = bound(values)
-    sign = "=" if len(values) == 1 else "≤" if bound is max else "≥"
+    sign = "=" if len(values) == 1 or p == 1 else "≤" if bound is max else "≥"
     return "p < 0.001" if p < 0.001 else f"p {sign} {p:.3f}"
 
 

@@ -160,7 +160,7 @@ def _of_drift(log: EventLog, facts: dict[str, object]) -> Blocks:
         yield table_of("The quickest and the slowest to drift", note, ends, {}, folded=True)
     # A stub of a period, such as the log's last few hours, would show as a false peak.
     periods = found.activity.filter(pl.col("events") >= pl.col("events").median() / 4)
-    if periods["turnover"].count():
+    if periods["turnover"].count() and (periods["turnover"].max() or not len(paces)):
         note = "The share of a period's 20 most popular items that are new to that list."
         plot = Plot("start", "turnover", f"periods of {found.facts['period']}", "turnover")
         rows = periods.with_columns(model=pl.lit(""))
