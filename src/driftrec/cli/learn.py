@@ -37,6 +37,10 @@ def fit(
     threads: given.Threads = None,
 ) -> None:
     """Learn a model from a log of events."""
+    from driftrec.models.file import is_model_file
+
+    if fitted := next(filter(is_model_file, events), None):
+        raise InputError(f"{fitted} is a model, not a log. `driftrec update` adds events to one.")
     _check_model_output(output, *events, users, items)
     learner = dr.create(model, **given.settings(settings, horizon=horizon, seed=seed))
     learner.fit(dr.read_events(events, users=users, items=items, **reading), threads=threads)
