@@ -1,6 +1,7 @@
 """What `drift` promises beyond the conformance suite."""
 
 import copy
+import io
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -176,3 +177,10 @@ def test_any_run_of_updates_and_erasures_leaves_full_finite_lists(seed):
         lists, facts = model.recommend(k=5, seen="allow"), model.describe()
         assert lists.height == facts["users"] * min(5, facts["items"])
         assert lists["score"].is_finite().all()
+
+
+def test_explain_reads_a_newcomers_attributes_once(model):
+    table = b"user,segment\nx,A\n"
+    reasons = model.explain("x", 3, attributes=io.BytesIO(table)).reasons
+    expected = listed(model, "x", 3, attributes=io.BytesIO(table))
+    assert reasons["item"].unique(maintain_order=True).to_list() == expected

@@ -133,12 +133,11 @@ class Model(Method[S]):
         self._require("explain", "explain its lists")
         with self._lock:
             ledger, text = self._fitted(), as_id(user)
-            listed = self.recommend(text, k, at=at, **filters)
+            given = self._given(filters.pop("attributes", None))
+            listed = self.recommend(text, k, at=at, attributes=given, **filters)
             codes, items, row = ledger.users.find([text]), ledger.items.find(listed["item"]), None
             if listing.is_cold(ledger, codes)[0]:
-                row = listing.user_attributes(
-                    ledger, pl.Series([text]), self._given(filters.get("attributes"))
-                )
+                row = listing.user_attributes(ledger, pl.Series([text]), given)
                 row = row if listing.placeable(self, row, 1)[0] else pl.DataFrame()
             account = self._explain(int(codes[0]), items, ledger.moment(at), row)
             return Explanation.of(ledger, text, listed, account)
