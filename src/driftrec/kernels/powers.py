@@ -1,4 +1,4 @@
-"""Powers and logarithms of two on vectors, good to about six digits."""
+"""Powers and logarithms of two on vectors, good to five digits."""
 
 import math
 from typing import Any

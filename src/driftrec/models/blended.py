@@ -13,7 +13,7 @@ from driftrec.signals.evidence import Evidence
 from driftrec.signals.features import COLUMNS, HAD, NEW, STRANGER
 from driftrec.signals.state import Described, Signals
 from driftrec.signals.story import story
-from driftrec.signals.training import REQUEST
+from driftrec.signals.training import REQUEST, STRANGERS_REQUEST
 
 _CANDIDATES_AT_ONCE = 1 << 15
 
@@ -27,7 +27,7 @@ class Blended(Model[S]):
     def _candidates(
         self, users: Codes, at: int, k: int, unseen_only: bool, attributes: pl.DataFrame | None
     ) -> Candidates:
-        each = max(REQUEST.each if attributes is None else 2 * REQUEST.each, 5 * k)
+        each = max((REQUEST if attributes is None else STRANGERS_REQUEST).each, 5 * k)
         described = self._describe(
             users, at, Request(each, not unseen_only, REQUEST.given), attributes
         )

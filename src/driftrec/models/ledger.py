@@ -85,6 +85,16 @@ class Ledger:
         self.history.add_one(user_code, item_code, time)
         return user_code, item_code, time
 
+    def describe(self, users: Attributes | None = None, items: Attributes | None = None) -> None:
+        """Take rows of attributes, without giving anyone a code."""
+        if users:
+            known = self.user_attributes
+            self.user_attributes = known.merged(users) if known else users
+        if items:
+            known = self.item_attributes
+            self.item_attributes = known.merged(items) if known else items
+            vars(self).pop("item_labels", None)
+
     def forget(self, user: int) -> None:
         if self.user_attributes:
             self.user_attributes = self.user_attributes.without(self.users.texts[user])
@@ -152,12 +162,9 @@ class Ledger:
         )
 
     def _take_attributes(self, log: EventLog) -> None:
-        if new := log.user_attributes:
-            self.users.extend(new.ids.sort())
-            self.user_attributes = self.user_attributes.merged(new) if self.user_attributes else new
-        if new := log.item_attributes:
-            self.item_attributes = self.item_attributes.merged(new) if self.item_attributes else new
-            vars(self).pop("item_labels", None)
+        if log.user_attributes:
+            self.users.extend(log.user_attributes.ids.sort())
+        self.describe(log.user_attributes, log.item_attributes)
 
 
 def _recoded(theirs: Ids, codes: Codes, ours: Ids) -> Codes:

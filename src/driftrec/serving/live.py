@@ -123,13 +123,11 @@ class Live:
         return answers
 
     def _describe(self, side: str, name: str, values: Values) -> None:
-        row, ledger = self.attributes(side, [name], values), self.ledger
+        rows = {f"{side}s": self.attributes(side, [name], values)}
         if self.learns:
-            self.model.update(**{f"{side}s": row})
+            self.model.update(**rows)
         else:  # the user gets no code, because the model has learned nothing to keep under it
-            table = f"{side}_attributes"
-            setattr(ledger, table, getattr(ledger, table).merged(row))
-            vars(ledger).pop("item_labels", None)
+            self.ledger.describe(**rows)
 
     def _erase(self, user: str) -> None:
         ledger = self.ledger

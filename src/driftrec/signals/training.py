@@ -22,6 +22,7 @@ _OLDER_CUT = 0.9
 _STRANGERS = 0.25  # they are few, and each takes much at once: lean more on the built-in weights
 _USERS_IN_A_BLOCK = 128
 REQUEST = Request(64, True, np.empty(0, np.int32))
+STRANGERS_REQUEST = REQUEST._replace(each=128)  # neighbours and streams have nothing for them
 
 
 def examples(
@@ -32,7 +33,7 @@ def examples(
     def block(job: tuple[Codes, bool]) -> Block:
         users, strangers = job
         slate, described, *_ = signals.describe(
-            users, cut.moment, REQUEST._replace(each=128) if strangers else REQUEST
+            users, cut.moment, STRANGERS_REQUEST if strangers else REQUEST
         )
         row, taken = _rows(slate), cut.taken(slate)
         ranks = _ranks(slate, features.scores(slate, described, prior, strangers))
