@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Array
+from driftrec.kernels.team import ALONE, Team
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
@@ -21,16 +22,19 @@ Result = TypeVar("Result")
 class Executor(Protocol):
     """Whatever can run a function on each block and return the results in block order."""
 
+    team: Team
+    """The processes that share the job. The blocks are this member's own."""
+
     def map(self, work: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]: ...
 
 
 class Threads:
     """An executor on this machine's cores. The calling thread works too."""
 
-    def __init__(self, count: int | None = None) -> None:
+    def __init__(self, count: int | None = None, team: Team = ALONE) -> None:
         if count is not None and count < 1:
             raise InputError(f"threads must be at least 1, not {count}.")
-        self.count = count or _cores()
+        self.count, self.team = count or _cores(), team
 
     def map(self, work: Callable[[Block], Result], blocks: Iterable[Block]) -> list[Result]:
         waiting = list(enumerate(blocks))[::-1]

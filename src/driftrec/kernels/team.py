@@ -1,0 +1,117 @@
+"""Several processes that run the same code, each on its own users, and meet to swap arrays.
+
+A fit is written once, for a member of a team. On one machine the team has one member, and every
+meeting returns what it was given. All members must reach the same meetings in the same order, so a
+meeting never stands under a condition that only some of them share, nor inside `Executor.map`.
+"""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from driftrec.kernels.arrays import Array, Codes, Longs, offsets
+from driftrec.kernels.grouping import grouped
+
+Parcel = TypeVar("Parcel")
+
+
+class Team:
+    """A team of one. A larger team sets `member` and `size`, and overrides `exchange`."""
+
+    member = 0
+    size = 1
+
+    def exchange(self, parcels: Sequence[Parcel]) -> list[Parcel]:
+        """Hand `parcels[m]` to member m. Returns what each member handed to this one.
+
+        What arrives from another member may be read-only. What was sent may be changed afterwards.
+        """
+        return list(parcels)
+
+    def gather(self, value: Parcel) -> list[Parcel]:
+        """Every member's value."""
+        return self.exchange([value] * self.size)
+
+    def sum(self, value: Parcel) -> Parcel:
+        """The sum of the members' values, with the same rounding for all of them."""
+        return reduce(operator.add, self.gather(value))
+
+    def joined(self, rows: Array) -> Array:
+        """Every member's rows, end to end."""
+        return _end_to_end(self.gather(rows))
+
+    def borders(self, count: int) -> Longs:
+        """If members hold `count` rows each of one table: where each one's start, and the end."""
+        return offsets(np.array(self.gather(count)))
+
+    def deal(self, borders: Array, keys: Array, *columns: Array) -> list[Array]:
+        """Send each row to the member m for whom `borders[m] <= key < borders[m + 1]`.
+
+        Returns the keys and the columns that arrive, by sender and then in the order sent.
+        """
+        if self.size == 1:
+            return [keys, *columns]
+        starts, order = grouped(np.searchsorted(borders[1:-1], keys, "right"), self.size)
+        parts = np.split(order, starts[1:-1])
+        return [
+            _end_to_end(self.exchange([column.take(rows, axis=0) for rows in parts]))
+            for column in (keys, *columns)
+        ]
+
+
+ALONE = Team()
+
+
+class Guests:
+    """The rows that this member reads of a table whose rows are split among the team.
+
+    Its copy of the table holds its own rows, and after them those of its guests: the other members'
+    rows that it asked for. A row's *number* is its place in the whole table.
+    """
+
+    def __init__(self, team: Team, own: int, *wanted: Array) -> None:
+        """This member owns `own` rows, and reads those with the `wanted` numbers."""
+        self._team, self._own = team, own
+        borders = team.borders(own)
+        self.first = int(borders[team.member])
+        """The number of this member's first row."""
+        self._places = self.numbers = np.empty(0, np.int32)
+        if team.size > 1:
+            needed = np.zeros(borders[-1], bool)
+            for numbers in wanted:
+                needed[numbers] = True
+            needed[self.first : self.first + own] = False
+            self.numbers = np.flatnonzero(needed).astype(np.int32)
+            self._places = np.cumsum(needed, dtype=np.int32) + np.int32(own - 1)
+            self._places[self.first : self.first + own] = np.arange(own)
+        self.size = own + len(self.numbers)
+        """How many rows this member's copy has."""
+        self._starts = np.searchsorted(self.numbers, borders)
+        asked = np.split(self.numbers, self._starts[1:-1])
+        self._lent = [numbers - self.first for numbers in team.exchange(asked)]
+
+    def places(self, numbers: Codes) -> Codes:
+        """Where these rows, own or wanted, lie in this member's copy."""
+        return numbers if self._team.size == 1 else self._places.take(numbers)
+
+    def refresh(self, table: Array) -> None:
+        """Bring the guests' rows of a copy up to date."""
+        arrived = self._team.exchange([table.take(rows, axis=0) for rows in self._lent])
+        for start, rows in zip(self._own + self._starts, arrived, strict=False):
+            table[start : start + len(rows)] = rows
+
+    def beside(self, own: Array) -> Array:
+        """A copy of the table, from this member's rows of it."""
+        if self._team.size == 1:
+            return own
+        table = np.empty((self.size, *own.shape[1:]), own.dtype)
+        table[: self._own] = own[: self._own]
+        self.refresh(table)
+        return table
+
+
+def _end_to_end(parts: list[Array]) -> Array:
+    return np.concatenate(parts) if parts[1:] else parts[0]
