@@ -6,12 +6,18 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+T = TypeVar("T")
 
 
 def data_path(name: str) -> Path:
@@ -40,13 +46,29 @@ def best_times(jobs: Mapping[str, Callable[[], object]], repeats: int = 3) -> di
     return {name: min(seconds[name] for seconds in rounds) for name in jobs}
 
 
-def peak_memory(*, children: bool = False) -> int:
-    """The most bytes that this process has held, or that its largest finished child held.
+def peak_memory(pid: int | None = None) -> int:
+    """The most bytes that a running process has held: this one, unless `pid` names another."""
+    if sys.platform == "linux":
+        # Not ru_maxrss: that survives exec, so a child would report its parent's peak.
+        status = Path(f"/proc/{pid or 'self'}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+    if pid is None:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return psutil.Process(pid).memory_info().rss  # macOS tells no other process's peak
 
-    A peak never falls, so measure each job in a process of its own.
+
+def apart(job: Callable[..., T], *arguments: object, **options: object) -> tuple[T, int]:
+    """Call a module's function in a fresh process. Gives its result and that process's peak bytes.
+
+    A peak never falls, so each job that is measured needs a process of its own. The job may start
+    processes itself, whose memory is not counted.
     """
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN if children else resource.RUSAGE_SELF)
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        return fresh.submit(_with_peak, partial(job, *arguments, **options)).result()
+
+
+def _with_peak(job: Callable[[], T]) -> tuple[T, int]:
+    return job(), peak_memory()
 
 
 def hardware() -> str:
