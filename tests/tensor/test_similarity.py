@@ -1,5 +1,9 @@
 import math
+import operator
 import tracemalloc
+from dataclasses import replace
+from functools import partial, reduce
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -7,9 +11,10 @@ import pytest
 from driftrec.errors import TooLargeError
 from driftrec.kernels import memory
 from driftrec.kernels.executor import Threads
-from driftrec.tensor import dense
+from driftrec.tensor import crowd, dense
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.similarity import nearest_similarities, similarities
+from tests.teams import together
 from tests.tensor import reference
 from tests.tensor.reference import cells_of, example_cells, listed, unpacked
 
@@ -101,3 +106,78 @@ def test_memory_with_a_cap_grows_with_the_users():
         _peak(lambda n=users: similarities(_crowd(n), 3, Threads(1), 5)) for users in (1000, 4000)
     )
     assert large < 5 * small
+
+
+def _shares(counts, shape, borders):
+    """Each member's cells, with its users coded from 0."""
+    whole = cells_of(counts, shape)
+    for first, stop in pairwise(borders):
+        own = (first <= whole.user) & (whole.user < stop)
+        columns = (whole.user[own] - first, whole.item[own], whole.period[own], whole.value[own])
+        yield Cells(*columns, (stop - first, *shape[1:]), whole.ages)
+
+
+def _fibres(blocks, first=0):
+    return {
+        (int(left) + first, int(period)): (right.tolist(), values.tolist())
+        for block in blocks
+        for left, period, right, values in zip(
+            block.left,
+            block.period,
+            *(np.split(column, np.cumsum(block.sizes)[:-1]) for column in block[3:]),
+            strict=True,
+        )
+    }
+
+
+@pytest.fixture
+def team(monkeypatch):
+    """Counts, members' borders and members' cells. One member has no cell, and periods are thin."""
+    monkeypatch.setattr(crowd, "_CELLS_AT_A_MEETING", 300)
+    monkeypatch.setattr(dense, "_BAND", 64)
+    shape, borders = (150, 40, 7), [0, 50, 53, 140, 150]
+    counts = reference.random_counts(0, (150, 40, 4), 1200)
+    counts = {cell: count for cell, count in counts.items() if not 50 <= cell[0] < 53}
+    counts |= {(0, 0, 5): 1, (0, 1, 5): 1, (1, 3, 6): 1, (149, 3, 6): 2}
+    return cells_of(counts, shape), borders, list(_shares(counts, shape, borders))
+
+
+def test_a_team_finds_the_same_nearest_neighbours(team):
+    whole, borders, shares = team
+    alone = nearest_similarities(whole, 3, 4, Threads(2))
+    parts = together(4, lambda on: nearest_similarities(shares[on.team.member], 3, 4, on))
+    assert [part.shape for part in parts] == [(size, 150, 7) for size in np.diff(borders)]
+    users = [part.user + first for part, first in zip(parts, borders, strict=False)]
+    assert np.array_equal(np.concatenate(users), alone.user)
+    in_order = Cells.summed(alone.user, alone.item, alone.period, alone.value, alone.shape)
+    for name in ("item", "period", "value"):
+        joined = np.concatenate([getattr(part, name) for part in parts])
+        assert np.array_equal(joined, getattr(in_order, name))
+
+
+@pytest.mark.parametrize(
+    ("neighbours", "piece_cost"), [(None, -math.inf), (None, math.inf), (None, 0), (4, 0)]
+)
+def test_a_team_builds_the_same_tensor(team, neighbours, piece_cost):
+    whole, borders, shares = team
+    build = partial(similarities, omega=3, neighbours=neighbours, piece_cost=piece_cost)
+    alone = build(whole, executor=Threads(2))
+    parts = together(4, lambda on: build(shares[on.team.member], executor=on))
+    assert {part.size for part in parts} == {alone.size}
+    for side in (lambda z: z.listed, lambda z: z.transposed()):
+        fibres = [_fibres(side(z), first) for z, first in zip(parts, borders, strict=False)]
+        assert reduce(operator.or_, fibres) == _fibres(side(alone))
+
+    def bands(*tensors):
+        return sorted(
+            (b.period, b.users.tolist(), b.tiles.tobytes()) for z in tensors for b in z.bands
+        )
+
+    assert bands(*parts) == bands(alone)
+    assert all(bool(part.bands) == bool(alone.bands) for part in parts)
+
+
+def test_the_partners_side_holds_the_same_cells(team):
+    z = similarities(team[0], 3, Threads(1), 4)
+    mirrored = listed(replace(z, listed=z.transposed()).listed_cells())
+    assert {(u, v, t): value for (v, u, t), value in mirrored.items()} == unpacked(z)

@@ -1,0 +1,127 @@
+"""The users who are active in one period, and who had what. Z is built from one crowd at a time.
+
+Each member of a team sees the whole crowd, and compares only its own users with it.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from driftrec.kernels.arrays import Codes, Floats, Longs, offsets
+from driftrec.kernels.executor import Executor, balanced_spans, spans
+from driftrec.kernels.grouping import grouped
+from driftrec.tensor.cells import Cells, run_starts
+from driftrec.tensor.dense import Band, band_spans
+from driftrec.tensor.overlap import Incidence, fill_band, list_partners
+from driftrec.tensor.sparse import Fibres
+
+_SMALLEST_SHARE = 1e-15  # of a user's largest count; its square must not vanish in float32
+_CELLS_AT_A_MEETING = 1 << 21
+_SAMPLE = 32
+_ROWS_IN_A_BLOCK = 128
+_WORK_IN_A_BLOCK = 1 << 19
+
+
+class _Baskets(NamedTuple):
+    """One member's part of a crowd."""
+
+    users: Codes
+    sizes: Codes
+    items: Codes
+    shares: Floats
+
+
+class Crowd:
+    """A *row* is a place in `users`, which holds numbers in the whole team."""
+
+    def __init__(self, period: int, parts: list[_Baskets], member: int, first_user: int) -> None:
+        self.period, self.first_user = period, first_user
+        self.users, sizes, items, shares = map(np.concatenate, zip(*parts, strict=True))
+        self.borders = offsets(np.array([len(part.users) for part in parts]))
+        """Where each member's rows start."""
+        self.own = np.arange(*self.borders[member : member + 2])
+        if items.max() > 16 * len(items):  # the cost must not grow with the catalogue
+            items = np.unique(items, return_inverse=True)[1]
+        starts = offsets(sizes)
+        self._had = Incidence.of(csr_array((shares, items, starts)))
+        self._work = np.add.reduceat(np.diff(self._had.item_starts)[items] - 1, starts[:-1])
+        self.bounds: Longs = np.minimum(self._work, len(self.users) - 1)
+        """The most partners that each row can have."""
+
+    def codes(self, rows: Longs) -> Codes:
+        """The codes that this member has for some of its rows."""
+        return self.users[rows] - np.int32(self.first_user)
+
+    def estimate_known(self) -> float:
+        """The known cells of the exact Z, from how near to their bounds a sample of users comes."""
+        if not self.bounds.any():
+            return 0.0
+        places = ((np.arange(_SAMPLE) + 0.5) * self.bounds.sum() / _SAMPLE).astype(np.int64)
+        rows = np.searchsorted(np.cumsum(self.bounds), places, side="right")
+        sizes = np.concatenate([self._partners(few, 1.0, None).sizes for few in np.split(rows, 2)])
+        return float(self.bounds.sum() * np.mean(sizes / self.bounds[rows]))
+
+    def fills(self, band: Band, omega: float) -> Iterator[partial[int]]:
+        """Jobs that each fill some rows of a band, and count the cells that these stand for."""
+        first = band_spans(len(self.users))[-1][1] - len(band.users)
+        for rows in spans(min(band.height, len(self.users) - first), _ROWS_IN_A_BLOCK):
+            yield partial(fill_band, self._had, float(omega), first, *rows, band.tiles)
+
+    def listings(self, omega: float, neighbours: int | None) -> Iterator[partial[Fibres]]:
+        """Jobs that each list the cells of some of this member's users who have any."""
+        sociable = self.own[self.bounds[self.own] > 0]
+        work = offsets(self._work[sociable])
+        enough = max(_WORK_IN_A_BLOCK, 16 * len(self.users))  # to pay for a job's scratch space
+        for first, stop in balanced_spans(work, work[-1] // enough + 1):
+            yield partial(self._partners, sociable[first:stop], omega, neighbours)
+
+    def _partners(self, rows: Longs, omega: float, neighbours: int | None) -> Fibres:
+        sizes = np.minimum(self.bounds[rows], neighbours or len(self.users))
+        partners, values = np.empty(sizes.sum(), np.int32), np.empty(sizes.sum(), np.float32)
+        list_partners(self._had, float(omega), bool(neighbours), rows, sizes, partners, values)
+        period, size = np.full(len(rows), self.period, np.int32), sizes.sum()
+        partners = self.users[partners[:size]]
+        return Fibres(self.codes(rows), period, sizes, partners, values[:size].copy())
+
+
+class Crowds:
+    """The crowds of some counts, oldest first and a few at a time, so that memory holds few."""
+
+    def __init__(self, cells: Cells, executor: Executor) -> None:
+        self._cells, self._executor, team = cells, executor, executor.team
+        borders = team.borders(cells.shape[0])
+        self.first_user, self.users = int(borders[team.member]), int(borders[-1])
+        self._starts, self._order = grouped(cells.period, cells.shape[2])
+        sizes = team.sum(np.diff(self._starts))
+        periods = np.flatnonzero(sizes > 1)
+        meetings = offsets(sizes[periods])[:-1] // _CELLS_AT_A_MEETING
+        self._batches = np.split(periods, run_starts(meetings)[1:-1])
+        self._last: list[Crowd] | None = None
+
+    def __iter__(self) -> Iterator[list[Crowd]]:
+        for periods in self._batches:
+            if self._last is None or len(self._batches) > 1:
+                self._last = None
+                self._last = self._gather(periods.tolist())
+            yield self._last
+
+    def _gather(self, periods: list[int]) -> list[Crowd]:
+        executor, team = self._executor, self._executor.team
+        gathered = zip(periods, *team.gather(executor.map(self._baskets, periods)), strict=True)
+        return executor.map(
+            lambda crowd: Crowd(crowd[0], list(crowd[1:]), team.member, self.first_user), gathered
+        )
+
+    def _baskets(self, period: int) -> _Baskets:
+        cells, chosen = self._cells, self._order[slice(*self._starts[period : period + 2])]
+        users, counts = cells.user.take(chosen), cells.value.take(chosen)
+        starts = run_starts(users)
+        heads, sizes = starts[:-1], np.diff(starts).astype(np.int32)
+        # The cosine ignores a user's scale, so dividing by it keeps every sum within float32.
+        shares = counts / np.repeat(np.maximum.reduceat(counts, heads), sizes)
+        shares = np.fmax(shares, _SMALLEST_SHARE).astype(np.float32)
+        users = users[heads] + np.int32(self.first_user)
+        return _Baskets(users, sizes, cells.item.take(chosen), shares)
