@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from driftrec.tensor.cells import Cells
-from driftrec.tensor.objective import Factors
+from driftrec.tensor.layout import Factors
 
 EXAMPLE = json.loads(Path(__file__).with_name("worked_example.json").read_text())
 

@@ -6,8 +6,9 @@ from scipy.sparse import csr_array
 
 from driftrec.kernels.executor import Threads
 from driftrec.tensor import dense, objective, sparse
+from driftrec.tensor.layout import Factors
 from driftrec.tensor.ncg import Limits, minimize
-from driftrec.tensor.objective import CoupledObjective, Factors
+from driftrec.tensor.objective import CoupledObjective
 from driftrec.tensor.similarity import similarities
 from tests.tensor import reference
 from tests.tensor.reference import EXAMPLE, cells_of, example_cells, unpacked

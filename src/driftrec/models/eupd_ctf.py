@@ -21,8 +21,9 @@ from driftrec.progress import is_inner, notice, progress
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.dynamics import exponential_decay, flat_decay, preference_dynamics
 from driftrec.tensor.features import Features
+from driftrec.tensor.layout import Factors
 from driftrec.tensor.ncg import INTERRUPTED, Convergence, Limits, minimize
-from driftrec.tensor.objective import CoupledObjective, Factors
+from driftrec.tensor.objective import CoupledObjective
 from driftrec.tensor.similarity import Similarities, similarities
 
 _LARGEST_COUNT = 1e15  # beyond it, gradients overflow float32

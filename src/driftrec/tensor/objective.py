@@ -5,40 +5,22 @@
 X and Z count on their known cells and Y on all. |·| is the number of cells that are not empty.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.sparse import csr_array
 
-from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, offsets
+from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs
 from driftrec.kernels.executor import Executor, balanced_spans, spans
 from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import kernel
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.dense import dense_pieces
+from driftrec.tensor.layout import Layout
 from driftrec.tensor.pieces import Modes, Piece, padded_table
 from driftrec.tensor.similarity import Similarities
 from driftrec.tensor.sparse import fibre_blocks, sparse_pieces
 
 _USERS_IN_A_BLOCK = 4096
 _SHARES_IN_A_BLOCK = 8192
-
-
-class Factors(NamedTuple):
-    """Each has a column for each component. Those of an absent term have no rows."""
-
-    A1: Doubles
-    """Users, shared by all three terms."""
-    A2: Doubles
-    """Items."""
-    A3: Doubles
-    """Periods of X."""
-    V: Doubles
-    """Columns of Y."""
-    U1: Doubles
-    """Users as partners in Z."""
-    U2: Doubles
-    """Periods of Z."""
 
 
 class CoupledObjective:
@@ -51,8 +33,9 @@ class CoupledObjective:
         z = z if z is not None and z.size else None
         users, items, periods = x.shape
         heights = [users, items, periods, 0 if y is None else y.shape[1]]
-        self._starts = offsets(np.array(heights + ([0, 0] if z is None else [users, periods])))
-        a1, a2, a3, v, u1, u2, end = self._starts.tolist()
+        layout = Layout.whole(heights + ([0, 0] if z is None else [users, periods]), rank)
+        self.factors, self.start = layout.factors, layout.start
+        a1, a2, a3, v, u1, u2, end = layout.starts.tolist()
         self.rank, self.size = rank, end * rank
         self._executor, self._table = executor, padded_table(end, rank)
 
@@ -79,17 +62,6 @@ class CoupledObjective:
         weights = np.repeat([1 / self.cells[name] for name in self._names], heights)[slots]
         self._sources = (starts, slots, weights)
         self._blocks = balanced_spans(starts, len(slots) // _SHARES_IN_A_BLOCK + 1)
-
-    def factors(self, point: Doubles) -> Factors:
-        """The factors in a point or a gradient, as views."""
-        return Factors(*np.split(point.reshape(-1, self.rank), self._starts[1:-1]))
-
-    def start(self, seed: int) -> Doubles:
-        """Random positive factors whose columns have unit length."""
-        point: Doubles = np.random.default_rng(seed).random(self.size)
-        for factor in self.factors(point):
-            factor /= np.linalg.norm(factor, axis=0)
-        return point
 
     def terms(self, point: Doubles) -> dict[str, float]:
         """The value of each term that is present."""
