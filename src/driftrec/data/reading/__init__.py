@@ -7,9 +7,9 @@ cells become ids, ticks and numbers (`events`). What was chosen stays on the log
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import Any, Literal
+from itertools import chain
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from driftrec.data.attributes import Attributes
@@ -22,12 +22,24 @@ from driftrec.data.reading.header import Wanted
 from driftrec.data.reading.logs import read_log
 from driftrec.data.reading.names import key
 from driftrec.data.reading.pairs import table_pairs
+from driftrec.data.reading.pieces import no_events
+from driftrec.data.reading.shares import paths_of, shared_errors
 from driftrec.data.reading.sources import Source, opened, parts_of
 from driftrec.data.reading.table import listed, quoted
 from driftrec.data.reading.times import checked_format
 from driftrec.errors import InputError
+from driftrec.kernels.executor import Executor, Threads
+from driftrec.kernels.team import Team
 
-__all__ = ["Source", "read_attributes", "read_events", "read_more", "read_pairs"]
+__all__ = [
+    "Source",
+    "paths_of",
+    "read_attributes",
+    "read_events",
+    "read_more",
+    "read_pairs",
+    "read_share",
+]
 
 _UNSET = ReaderSettings()
 
@@ -47,14 +59,19 @@ def read_events(
 ) -> EventLog:
     """Read a log, and attach tables of attributes to it. An `EventLog` passes through.
 
-    `source` is a path, a pandas, Polars or Arrow frame, a dict of columns, a list of dicts, or a
-    list of paths or frames. The options are needed only where the source leaves a doubt.
+    `source` is a file, a folder of Parquet parts, a pandas, Polars or Arrow frame, a dict of
+    columns, a list of dicts, or a list of paths, frames or logs. The options are needed only where
+    the source leaves a doubt.
 
     >>> log = read_events([{"user": "007", "item": 17850.0, "time": "2024-01-31 09:30"}])
     >>> log.to_frame().select("user", "item").row(0)
     ('007', '17850')
     """
-    given = _options(
+    return read_share(
+        source,
+        Threads(),
+        users=users,
+        items=items,
         user_col=user_col,
         item_col=item_col,
         time_col=time_col,
@@ -63,16 +80,43 @@ def read_events(
         time_format=time_format,
         encoding=encoding,
     )
-    tables = {"user": users, "item": items}
-    if not isinstance(source, EventLog):
-        source, published = read_log(source, given, _UNSET, None)
-        tables = {side: published.get(side) if t is None else t for side, t in tables.items()}
-    elif given != _UNSET:
+
+
+def read_share(
+    source: Source,
+    executor: Executor,
+    *,
+    users: Source = None,
+    items: Source = None,
+    **options: Any,
+) -> EventLog:
+    """`read_events` for a member of the executor's team, all of whom are given the same arguments.
+
+    The members' logs, end to end, hold the events that one machine would read. Each has its own
+    ids and the whole of the attributes, and some may be empty. All else is equal among them.
+    """
+    given, team = _options(**options), executor.team
+    logs = [part for part in parts_of(source) if isinstance(part, EventLog)]
+    if logs and given != _UNSET:
         raise InputError("An EventLog has been read already, so it takes no reading options.")
-    log = _described(source, tables, source.reader)
-    _check_match("user", log.users, None if tables["user"] is None else log.user_attributes)
-    _check_match("item", log.items, None if tables["item"] is None else log.item_attributes)
-    return log
+    if isinstance(source, EventLog) and team.size == 1:
+        log, published = source, {}
+    else:
+        log, published = read_log(source, given, _UNSET, None, executor)
+    described = {}
+    for side, ids, table in (("user", log.users, users), ("item", log.items, items)):
+        with shared_errors(team):
+            own = published.get(side) if table is None else table
+            attributes = None if own is None else read_attributes(own, side, log.reader)
+        if table is None:  # a published table is known only to the member that read its log
+            attributes = next(filter(None, reversed(team.gather(attributes))), None)
+        if attributes:
+            _check_match(side, ids, attributes, team)
+        elif carried := [had for part in logs if (had := getattr(part, f"{side}_attributes"))]:
+            attributes = reduce(Attributes.merged, {id(had): had for had in carried}.values())
+        if attributes is not getattr(log, f"{side}_attributes"):
+            described[f"{side}_attributes"] = attributes
+    return replace(log, **described) if described else log  # type: ignore[arg-type]
 
 
 def read_more(
@@ -89,10 +133,9 @@ def read_more(
     `options` are those of `read_events`, for a source that differs from the first.
     """
     if source is None or (isinstance(source, list | tuple) and not source):
-        none = np.empty(0, np.int32)
-        source = EventLog(Ids(), Ids(), none, none, none.astype(np.int64), clock=clock)
+        source = no_events(clock)
     elif not isinstance(source, EventLog):
-        source, _ = read_log(source, _options(**options), settings, clock)
+        source, _ = read_log(source, _options(**options), settings, clock, Threads())
     return _described(source, {"user": users, "item": items}, settings)
 
 
@@ -109,9 +152,7 @@ def read_pairs(
     return pl.concat(pairs)
 
 
-def read_attributes(
-    source: Source, side: Literal["user", "item"], settings: ReaderSettings
-) -> Attributes:
+def read_attributes(source: Source, side: str, settings: ReaderSettings) -> Attributes:
     """Read a table of attributes. Its ids are in the column that the log has, or a usual one."""
     if isinstance(source, Attributes):
         return source
@@ -143,9 +184,12 @@ def _described(log: EventLog, tables: Mapping[str, Source], settings: ReaderSett
     return log
 
 
-def _check_match(side: str, ids: Ids, attributes: Attributes | None) -> None:
-    if attributes and not attributes.ids.is_in(ids.column.implode()).any():
-        theirs, ours = listed(attributes.ids.head(3)) or "missing", listed(ids.texts[:3])
+def _check_match(side: str, ids: Ids, attributes: Attributes, team: Team) -> None:
+    # Nearly always the first few ids match, which spares hashing them all.
+    samples = (ids.column.head(100), ids.column)
+    if not any(team.gather(any(attributes.ids.is_in(some.implode()).any() for some in samples))):
+        firsts = dict.fromkeys(chain(*team.gather(ids.column.head(3).to_list())))
+        theirs, ours = listed(attributes.ids.head(3)) or "missing", listed([*firsts][:3])
         raise InputError(
             f"The table of {side}s matches no {side} of the log. Its ids are {theirs}, and the "
             f"log's are like {ours}."

@@ -93,8 +93,11 @@ def _as_before(table: Table, before: str) -> list[str] | None:
 
 def _by_name(table: Table, free: list[str], role: str, needed: bool) -> list[str]:
     fitting = best_fitting(free, role)
-    if role == "time" and len(fitting) > 1 and (spread := _one_time(table, fitting)):
-        return spread
+    if role == "time" and len(fitting) > 1:
+        if spread := _one_time(table, fitting):
+            return spread
+        # Folders such as date=2024-01-31 only repeat, more coarsely, a time that the rows have.
+        fitting = [name for name in fitting if name not in table.keys] or fitting
     if len(fitting) > 1:
         if not needed and fit(fitting[0], role) < SURE and role != "time":  # only a faint hint
             return []

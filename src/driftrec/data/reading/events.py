@@ -16,18 +16,22 @@ from driftrec.data.reading.set_aside import SetAside, add_sheet_rows
 from driftrec.data.reading.table import LONG_COLUMN, Column, Table, filled
 from driftrec.data.reading.times import read_times
 from driftrec.kernels.arrays import Doubles
-from driftrec.kernels.executor import Threads
+from driftrec.kernels.executor import Executor
 
 
 def table_events(
-    table: Table, given: ReaderSettings, earlier: ReaderSettings, clock: Clock | None
+    table: Table,
+    given: ReaderSettings,
+    earlier: ReaderSettings,
+    clock: Clock | None,
+    executor: Executor,
 ) -> EventLog:
     """The events of a table. `earlier` and `clock` are those of the log that it continues."""
     chosen = choose_columns(table, given, earlier, ROLES, NEEDED)
     columns = load_columns(table, chosen, given.time_format or earlier.time_format)
     sides = [columns[side] for side in SIDES]
     is_long = len(sides[0].cells) >= LONG_COLUMN
-    users, items = Threads().map(IdColumn.of, sides) if is_long else map(IdColumn.of, sides)
+    users, items = executor.map(IdColumn.of, sides) if is_long else map(IdColumn.of, sides)
 
     aside = _rows_without_an_event(users, items, columns["time"])
     count = _amounts(aside, columns.get("count"))
@@ -61,7 +65,7 @@ def _rows_without_an_event(users: IdColumn, items: IdColumn, time: Column) -> Se
     if len(gaps) == len(marks):
         aside.add(None, np.logical_and.reduce(list(gaps.values())))  # an empty row
     if gaps or not time.cells.dtype.is_temporal():
-        add_sheet_rows(aside, users.column.cells, items.column.cells, time.cells)
+        add_sheet_rows(aside, users.column.cells, items.column.cells, time)
     for reason, gap in gaps.items():
         aside.add(reason, gap)
     return aside

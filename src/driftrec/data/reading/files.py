@@ -74,7 +74,7 @@ def find_document(
     name = os.fsdecode(source)
     if name == "-":
         return _unpacked(_from_stream("Standard input", sys.stdin.buffer), main)
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (it leaves an unknown ~name alone)
+    path = local_path(name)
     if name and path.is_dir():
         return _unpacked(_one_of(name, _folder(path), "", main), main)
     holder = next((place for place in (path, *path.parents) if place.exists()), path)
@@ -83,6 +83,14 @@ def find_document(
     document = _from_path(holder)
     document.part = "/".join(path.relative_to(holder).parts)
     return _unpacked(document, main)
+
+
+def local_path(source: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(os.fsdecode(source)))  # noqa: PTH111 (it allows any ~name)
+
+
+def is_data(file_name: str) -> bool:
+    return not file_name.lower().startswith(_NOT_DATA)
 
 
 def check_unpacked(name: str, size: int, packed: int | None) -> None:
@@ -183,7 +191,7 @@ def _member_beside(members: dict[str, Document], member: str, name: str) -> Docu
 def _one_of(
     holder: str, members: dict[str, Document], part: str, main: Callable[[str], bool]
 ) -> Document:
-    names = [n for n in members if not any(p.lower().startswith(_NOT_DATA) for p in n.split("/"))]
+    names = [name for name in members if all(map(is_data, name.split("/")))]
     if part:
         wanted = [name for name in members if f"/{name}".endswith(f"/{part}")]
     else:

@@ -87,6 +87,8 @@ class IdColumn:
         if keep_decimals or not all(wholes):
             self.has_decimals = bool(floats)
             return texts
+        if floats:
+            self.column.table.choices.add(f"{self.column.cells.name} has only whole numbers")
         for whole in floats:
             if abs(int(whole[1])) >= 2**53:
                 raise self._fault(whole[0], _INEXACT)
@@ -102,6 +104,25 @@ class IdColumn:
 
     def _fault(self, text: str, reason: str, kind: type[InputError] = InputError) -> InputError:
         return self.column.fault(int(np.argmax(self.codes == self.texts.index(text))), reason, kind)
+
+
+def joined_ids(parts: list[tuple[Ids, Codes]]) -> tuple[Ids, Codes]:
+    """Several columns end to end, with their ids numbered anew in order of first appearance."""
+    texts = pl.concat([ids.column for ids, _ in parts], rechunk=False)
+    if len(texts) < LONG_COLUMN:
+        distinct, places = _factorized(texts.to_list())
+        joined = Ids(distinct)
+    else:
+        from driftrec.data.reading.id_codes import factorize
+
+        firsts, places = factorize(texts)
+        joined = Ids(texts.gather(firsts))
+    every = np.empty(sum(len(codes) for _, codes in parts), np.int32)
+    rest = every
+    for ids, codes in parts:
+        places.take(codes, out=rest[: len(codes)], mode="clip")  # "raise" would copy
+        places, rest = places[len(ids) :], rest[len(codes) :]
+    return joined, every
 
 
 def _as_text(column: Column, cells: pl.Series) -> pl.Series:

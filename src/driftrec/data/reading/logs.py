@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from driftrec.data.clock import Clock
-from driftrec.data.ids import Ids
 from driftrec.data.log import EventLog
 from driftrec.data.reader_settings import ReaderSettings
 from driftrec.data.reading.columns import NONE
-from driftrec.data.reading.events import table_events
-from driftrec.data.reading.header import Wanted
-from driftrec.data.reading.names import ROLES
-from driftrec.data.reading.sources import Source, opened, parts_of
+from driftrec.data.reading.id_columns import joined_ids
+from driftrec.data.reading.names import ROLES, SIDES
+from driftrec.data.reading.pieces import Piece, PieceReader, by_table, no_events
+from driftrec.data.reading.sources import Source, parts_of
 from driftrec.data.reading.table import quoted
 from driftrec.data.reading.time_patterns import ORDERS
-from driftrec.data.reading.written_times import ISO, AmbiguousDatesError
+from driftrec.data.reading.written_times import ISO
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Doubles
+from driftrec.kernels.executor import Executor
 from driftrec.progress import notice
 
 _FORMAT_WORDS = {
@@ -32,67 +32,65 @@ _FORMAT_WORDS = {
 
 
 def read_log(
-    source: Source, given: ReaderSettings, earlier: ReaderSettings, clock: Clock | None
+    source: Source,
+    given: ReaderSettings,
+    earlier: ReaderSettings,
+    clock: Clock | None,
+    executor: Executor,
 ) -> tuple[EventLog, dict[str, Source]]:
-    """A source's events, and any attributes published with them. A new log has no `clock` yet."""
-    wanted = Wanted.of_log(given, earlier)
-    logs: dict[int, EventLog] = {}
-    published: dict[str, Source] = {}
-    doubtful = []
-    for place, part in enumerate(parts_of(source)):
-        with opened(part, wanted) as table:
-            try:
-                logs[place] = table_events(table, given, earlier, clock)
-            except AmbiguousDatesError as error:
-                doubtful.append((place, table, error))
-            published |= {s: t for s, t in table.attributes.items() if given.column(s) in (None, s)}
-    # A file whose dates are ambiguous alone is read as the other files are, if they agree.
-    orders = [
-        order for order in ORDERS if any(g.reader.time_format == order for g in logs.values())
-    ]
-    for place, table, doubt in doubtful:
-        if len(orders) != 1:
-            raise doubt
-        with opened(table, wanted):
-            settled = given.model_copy(update={"time_format": orders[0]})
-            logs[place] = table_events(table, settled, earlier, clock)
+    """This member's share of a source's events, and any attributes published with that share.
 
-    parts = [logs[place] for place in sorted(logs)]
-    log = _joined(parts) if parts[1:] else parts[0]
-    if not len(log) and not clock:
+    A new log has no `clock` yet. All members give the same notices, and raise the same error.
+    """
+    own, every = PieceReader(given, earlier, clock, executor).read(source)
+    log = own[0].log if len(own) == len(every) == 1 else _joined(own, every, executor)
+    events, tables = sum(piece.events for piece in every), by_table(every)
+    if not events and not clock:
         aside = f", only rows that were set aside: {_reasons(log)}" if log.set_aside else ""
-        raise InputError(f"{'The log' if parts[1:] else table.name} has no events{aside}.")
-    for choice in dict.fromkeys(_choice(part.reader, earlier, clock) for part in parts):
+        raise InputError(f"{'The log' if tables[1:] else every[0].name} has no events{aside}.")
+    parts = parts_of(source)
+    fresh = [pieces for pieces in tables if not isinstance(parts[pieces[0].place], EventLog)]
+    for choice in dict.fromkeys(_choice(_reader(pieces), earlier, clock) for pieces in fresh):
         if choice:
             notice(f"Reading {choice}.")
-    if rows := sum(log.set_aside.values()):
-        notice(f"Set aside {rows:,} of {rows + len(log):,} rows: {_reasons(log)}.")
-    return log, published
+    if fresh and (rows := sum(log.set_aside.values())):
+        notice(f"Set aside {rows:,} of {rows + events:,} rows: {_reasons(log)}.")
+    return log, {side: table for piece in own for side, table in piece.attributes.items()}
 
 
-def _joined(logs: list[EventLog]) -> EventLog:
-    filled = [log for log in logs if len(log)] or logs[:1]
-    if len({log.clock for log in filled}) > 1:
+def _joined(own: list[Piece], every: list[Piece], executor: Executor) -> EventLog:
+    """The events of this member's pieces, under what is true of all the pieces."""
+    outlines = _filled(every)
+    if len({outline.clock for outline in outlines}) > 1:
         raise InputError("Some of the files have dates for times, and some have period numbers.")
-    users, items = Ids(), Ids()
+    logs = [piece.log for piece in own if piece.events] or [no_events()]
+    sides = [[(log.users, log.user) for log in logs], [(log.items, log.item) for log in logs]]
+    (users, user), (items, item) = executor.map(joined_ids, sides)
 
-    def amounts(parts: list[Doubles | None], absent: float) -> Doubles | None:
-        if all(part is None for part in parts):
+    def amounts(role: str, absent: float) -> Doubles | None:
+        if all(getattr(outline, role) is None for outline in outlines):
             return None
-        sized = zip(parts, filled, strict=True)
-        return np.concatenate([np.full(len(log), absent) if p is None else p for p, log in sized])
+        parts = ((getattr(log, role), len(log)) for log in logs)
+        return np.concatenate([np.full(rows, absent) if p is None else p for p, rows in parts])
 
-    return replace(
-        next((log for log in filled if log.reader.time_format in ORDERS), filled[0]),
-        users=users,
-        items=items,
-        user=np.concatenate([users.extend(log.users.texts)[log.user] for log in filled]),
-        item=np.concatenate([items.extend(log.items.texts)[log.item] for log in filled]),
-        time=np.concatenate([log.time for log in filled]),
-        rating=amounts([log.rating for log in filled], np.nan),
-        count=amounts([log.count for log in filled], 1.0),
-        set_aside=dict(sum((Counter(log.set_aside) for log in logs), Counter[str]())),
-    )
+    time = np.concatenate([log.time for log in logs])
+    log = EventLog(users, items, user, item, time, amounts("rating", np.nan), amounts("count", 1.0))
+    set_aside = sum((Counter(piece.log.set_aside) for piece in every), Counter[str]())
+    return replace(log, clock=outlines[0].clock, reader=_reader(every), set_aside=dict(set_aside))
+
+
+def _filled(pieces: list[Piece]) -> list[EventLog]:
+    return [piece.log for piece in pieces if piece.events] or [pieces[0].log]
+
+
+def _reader(pieces: list[Piece]) -> ReaderSettings:
+    """The settings that later files are read with."""
+    readers = [log.reader for log in _filled(pieces)]
+    if len(readers) == 1:
+        return readers[0]
+    first = next((reader for reader in readers if reader.time_format in ORDERS), readers[0])
+    decimal = tuple(side for side in SIDES if any(side in r.decimal_ids for r in readers))
+    return first.model_copy(update={"decimal_ids": decimal})
 
 
 def _reasons(log: EventLog) -> str:

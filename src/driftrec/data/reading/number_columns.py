@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from driftrec.data.reading.table import Column, stripped
+from driftrec.data.reading.table import Column, DoubtError, stripped
 
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?\s*")
 _SPACED = r"^[-+]?\d{1,3}([ '’]\d{3})+([.,]\d+)?$"
@@ -51,10 +51,13 @@ def parse_numbers(column: Column) -> pl.Series:
     cells = stripped(cells.str.normalize("NFKC")).str.replace("−", "-")
     cells = cells.str.replace_all("[ '’]", "").zip_with(_matches(cells, _SPACED), cells)
     for mark, other in (",.", ".,"):
-        if _groups_thousands(column, cells, mark, other):
-            cells = cells.str.replace_all(mark, "", literal=True).zip_with(
-                _matches(cells, _grouped(mark, other)), cells
-            )
+        grouped = _matches(cells, _grouped(mark, other))
+        if not grouped.any():
+            continue
+        thousands = _groups_thousands(column, cells, grouped, mark, other)
+        column.table.choices.add(f"{mark} groups the thousands of {column.cells.name}: {thousands}")
+        if thousands:
+            cells = cells.str.replace_all(mark, "", literal=True).zip_with(grouped, cells)
     return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
@@ -66,11 +69,10 @@ def _grouped(mark: str, other: str) -> str:
     return rf"^[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d+)?$"
 
 
-def _groups_thousands(column: Column, cells: pl.Series, mark: str, other: str) -> bool:
+def _groups_thousands(
+    column: Column, cells: pl.Series, grouped: pl.Series, mark: str, other: str
+) -> bool:
     """Whether 1,234 or 1.234 is a thousand and more, going by the column's other cells."""
-    grouped = _matches(cells, _grouped(mark, other))
-    if not grouped.any():
-        return False
     if (grouped & _matches(cells, f"[.,].*[{mark}{other}]")).any():
         return True
     if (_matches(cells, rf"^[-+]?\d*[{mark}]\d+$") & ~grouped).any():
@@ -89,4 +91,5 @@ def _groups_thousands(column: Column, cells: pl.Series, mark: str, other: str) -
     raise column.fault(
         grouped.arg_true()[0],
         "could have a decimal mark or a thousands separator. Write it without the separator.",
+        DoubtError,
     )

@@ -71,7 +71,7 @@ def numbered_ticks(column: Column, values: Array, form: str, *, told: bool) -> T
         other_unit = (values >= _UNIX_SECONDS[0]) & (values < units * _UNIX_SECONDS[0] // 20)
         refuse(other_unit, f"is in another unit than the rest of the column, which is {form}.")
     if form == SERIAL:
-        return _serial_ticks(values)
+        return _serial_ticks(column, values)
     if values.dtype.kind == "f":
         if form == PERIOD:
             refuse(values != np.floor(values), "is not a whole period number.")
@@ -96,10 +96,11 @@ def _share_fitting(sample: Array, width: int, pattern: str) -> float:
     return int(ticks.is_between(-70 * 365 * DAY, 130 * 365 * DAY).sum()) / len(sample)
 
 
-def _serial_ticks(values: Array) -> Ticks:
+def _serial_ticks(column: Column, values: Array) -> Ticks:
     """Serials are rounded to seconds, unless they have the digits to give whole milliseconds."""
     milliseconds = (values.astype(np.float64) - _SERIAL_OF_1970) * (DAY // 1000)
     exact = np.abs(milliseconds - np.rint(milliseconds)).max() < 0.005
     step = 1 if exact and (values.round(7) != values).any() else 1000
+    column.table.choices.add(f"times are rounded to {step} ms")
     ticks: Ticks = np.rint(milliseconds / step).astype(np.int64) * (1000 * step)
     return ticks

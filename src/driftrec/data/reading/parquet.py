@@ -1,8 +1,11 @@
 """Parquet files. Arrow reads them, because a damaged page can make Polars end the process."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
+from typing import Self
+from urllib.parse import unquote
 
 import polars as pl
 import pyarrow as pa
@@ -10,41 +13,145 @@ import pyarrow.parquet as pq
 
 from driftrec.data.reading.files import Document
 from driftrec.data.reading.frames import open_frame
-from driftrec.data.reading.table import HEAD_ROWS, Table, check_width
+from driftrec.data.reading.table import HEAD_ROWS, Origin, Table, check_width, listed
 from driftrec.errors import InputError, TooLargeError
 from driftrec.kernels.memory import require_memory
 
 _MOST_ROWS = 2**31 - 1
 _CELL_BYTES = 32
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def open_parquet(document: Document) -> Table:
-    name = document.name
-    with _parquet(document) as file:
-        schema, rows = file.schema_arrow, file.metadata.num_rows
-        check_width(name, len(schema))
-        if rows > _MOST_ROWS:
-            raise TooLargeError(f"{name} has {rows:,} rows, and the limit is {_MOST_ROWS:,}.")
-        head = _frame(pa.Table.from_batches(islice(file.iter_batches(HEAD_ROWS), 1), schema), name)
+class ParquetFile:
+    """A file whose footer has been read. `keys` are the columns that its folders' names give."""
 
-    def load(names: Sequence[str]) -> pl.DataFrame:
-        columns = names if set(names) <= set(schema.names) else schema.names  # as with user.id
-        require_memory(_CELL_BYTES * rows * len(columns), f"Reading {name}", "Keep fewer rows.")
-        with _parquet(document) as file:
-            return _frame(file.read(columns), name)
+    def __init__(self, document: Document, keys: Mapping[str, str] = {}) -> None:
+        self.document, self.keys = document, keys
+        self.footer: pq.FileMetaData = None
+        with self._opened() as file:
+            self.footer, self._schema = file.metadata, file.schema_arrow
+        self.columns = list(dict.fromkeys([*self._schema.names, *keys]))
+        check_width(document.name, len(self.columns))
 
-    return Table(name, head, load)
+    def row_groups(self) -> Iterator["RowGroup"]:
+        start, bytes_a_row = 0, self.document.size / max(self.footer.num_rows, 1)
+        for number in range(self.footer.num_row_groups):
+            if rows := self.footer.row_group(number).num_rows:
+                yield RowGroup(self, number, start, rows, rows * bytes_a_row)
+                start += rows
+
+    def head(self) -> pl.DataFrame:
+        with self._opened() as file:
+            batches = islice(file.iter_batches(HEAD_ROWS), 1)
+            return self._frame(pa.Table.from_batches(batches, self._schema), self.columns)
+
+    def read(self, groups: list[int], names: Sequence[str]) -> pl.DataFrame:
+        """At least those of the named columns that the file has."""
+        stored = self._schema.names
+        for key, value in self.keys.items():
+            if "/" in value and key in names and key not in stored:
+                raise InputError(
+                    f"{self.document.name}: it is not clear whether the folders {value} are all "
+                    f"part of the value of {key}. Keep that column inside the files."
+                )
+        own = [name for name in names if name in stored]
+        if not own or not set(names) <= set(self.columns):  # as with user.id
+            own = stored
+        with self._opened() as file:
+            return self._frame(file.read_row_groups(groups, own), names)
+
+    def _frame(self, table: pa.Table, names: Sequence[str]) -> pl.DataFrame:
+        table.validate(full=True)
+        for key, value in self.keys.items():
+            if key not in self._schema.names and (key in names or set(names) - set(self.columns)):
+                cell = pa.scalar(None if value == _NO_VALUE else unquote(value), pa.string())
+                table = table.append_column(key, pa.repeat(cell, len(table)))
+        return open_frame(table, self.document.name).head
+
+    @contextmanager
+    def _opened(self) -> Iterator[pq.ParquetFile]:
+        try:
+            with self.document.open() as content:
+                yield pq.ParquetFile(content, metadata=self.footer)
+        except (pa.ArrowException, OSError) as error:
+            reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
+            raise InputError(f"Cannot read {self.document.name}: {reason.rstrip('.')}.") from error
 
 
-@contextmanager
-def _parquet(document: Document) -> Iterator[pq.ParquetFile]:
-    try:
-        with document.open() as content:
-            yield pq.ParquetFile(content)
-    except pa.ArrowException as error:
-        raise InputError(f"Cannot read {document.name}: {error}") from error
+@dataclass(frozen=True)
+class RowGroup:
+    """The least of a file that can be read alone. `start` counts the file's rows before it."""
+
+    file: ParquetFile
+    number: int
+    start: int
+    rows: int
+    size: float
 
 
-def _frame(table: pa.Table, name: str) -> pl.DataFrame:
-    table.validate(full=True)
-    return open_frame(table, name).head
+@dataclass(frozen=True)
+class Parquet:
+    """The row groups of one file or of many, which make one table, or some of those groups."""
+
+    name: str
+    head: pl.DataFrame
+    groups: list[RowGroup]
+    keys: frozenset[str]
+    divisible: bool = False
+    """Whether this is a folder or a long file, which may be read in pieces."""
+
+    @classmethod
+    def of(cls, name: str, files: list[ParquetFile]) -> Self:
+        """A part may lack columns that were added later, and an empty part may have any."""
+        files = [file for file in files if file.footer.num_rows] or files
+        widest = max(files, key=lambda file: len(file.columns))
+        for file in files:
+            if not set(file.columns) <= set(widest.columns):
+                raise InputError(
+                    f"{name} holds different tables: {widest.document.name} has the columns "
+                    f"{listed(widest.columns)}, and {file.document.name} has "
+                    f"{listed(file.columns)}. Name the files to read."
+                )
+        groups = [group for file in files for group in file.row_groups()]
+        return cls(name, widest.head(), groups, frozenset(widest.keys))
+
+    @property
+    def rows(self) -> int:
+        return sum(group.rows for group in self.groups)
+
+    def only(self, groups: list[RowGroup]) -> Self:
+        return replace(self, groups=groups)
+
+    def check_size(self, bytes_a_row: int) -> None:
+        if (rows := self.rows) > _MOST_ROWS:
+            raise TooLargeError(f"{self.name} has {rows:,} rows, and the limit is {_MOST_ROWS:,}.")
+        require_memory(bytes_a_row * rows, f"Reading {self.name}", "Keep fewer rows.")
+
+    def table(self) -> Table:
+        table = Table(self.name, self.head, self._load, keys=self.keys, is_sheet=not self.divisible)
+        table.origins = [Origin(g.file.document.name, g.start + 1, g.rows) for g in self.groups]
+        return table
+
+    def _load(self, names: Sequence[str]) -> pl.DataFrame:
+        self.check_size(_CELL_BYTES * len(names))
+        frames = [
+            file.read([group.number for group in groups], names)
+            for file, groups in groupby(self.groups, lambda group: group.file)
+        ]
+        if not frames:
+            return self.head
+        return pl.DataFrame([_end_to_end(name, frames) for name in names])
+
+
+def _end_to_end(name: str, frames: list[pl.DataFrame]) -> pl.Series:
+    """One column of several files, which may store it as different types, or not at all."""
+    parts = [
+        frame[name] if name in frame else pl.repeat(None, len(frame), eager=True).alias(name)
+        for frame in frames
+    ]
+    kinds = {part.dtype for part in parts if part.null_count() < len(part)} or {parts[0].dtype}
+    tests = ("is_numeric", "is_temporal", "is_nested")
+    if len(kinds) == 1 or not any(all(getattr(kind, test)() for kind in kinds) for test in tests):
+        kind = kinds.pop() if len(kinds) == 1 else pl.String()
+        return pl.concat([part.cast(kind) for part in parts], rechunk=False)
+    return pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()

@@ -45,15 +45,18 @@ class SetAside:
         return column.holding(pl.select(kept).to_series())
 
 
-def add_sheet_rows(aside: SetAside, user: pl.Series, item: pl.Series, time: pl.Series) -> None:
+def add_sheet_rows(aside: SetAside, user: pl.Series, item: pl.Series, times: Column) -> None:
     """Set aside what a spreadsheet has around its rows: units, totals and repeated headers."""
     if not aside.rows:
         return
+    time, is_sheet = times.cells, times.table.is_sheet
     if time.dtype == pl.String:
-        if time[0] and _UNIT.fullmatch(time[0].strip()):
+        if is_sheet and time[0] and _UNIT.fullmatch(time[0].strip()):
             aside.add("units", 0)
         if str(time.max()) >= time.name:
             aside.add("the header again", (time == time.name).fill_null(False).to_numpy())
+    if not is_sheet:
+        return
     for row in range(aside.rows - 1, max(aside.rows - _LAST_ROWS, 0), -1):
         *ids, moment = cells = [column[row] for column in (user, item, time)]
         if any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in cells):

@@ -12,9 +12,10 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from driftrec.data.reading.delimited import as_utf8, not_utf8, open_delimited
-from driftrec.data.reading.files import Document, find_document
+from driftrec.data.reading.files import Document, find_document, local_path
 from driftrec.data.reading.frames import open_frame, open_json
 from driftrec.data.reading.header import Wanted
+from driftrec.data.reading.partitions import find_parquet
 from driftrec.data.reading.published import LOGS, is_log, open_published
 from driftrec.data.reading.table import Table
 from driftrec.errors import DriftrecError, InputError, TooLargeError
@@ -49,16 +50,29 @@ def parts_of(source: Source) -> list[Source]:
     )
 
 
+def is_stream(part: Source) -> bool:
+    """Whether only this process can read the part, and only once."""
+    if not isinstance(part, str | os.PathLike):
+        return hasattr(type(part), "read")
+    path = local_path(part)
+    with clear_errors(part):
+        named = os.fsdecode(part) == "-" or str(path).startswith(("/dev/stdin", "/dev/fd/"))
+        return named or path.is_fifo()
+
+
 @contextmanager
 def opened(source: Source, wanted: Wanted) -> Iterator[Table]:
     """One source as a table. Until the block ends, a parser's failure becomes a clear error."""
+    main = is_log if wanted.roles[1:] else _never
     with clear_errors(source):
         if isinstance(source, Table):
             yield source
         elif isinstance(source, Document):
             yield _table(source, wanted)
+        elif parquet := find_parquet(source, main):
+            yield parquet.table()
         elif isinstance(source, str | os.PathLike) or hasattr(type(source), "read"):
-            yield _table(find_document(source, is_log if wanted.roles[1:] else _never), wanted)
+            yield _table(find_document(source, main), wanted)
         else:
             yield open_frame(source)
 
@@ -98,9 +112,9 @@ def _table(document: Document, wanted: Wanted) -> Table:
     if published := open_published(document):
         return published
     if document.head.startswith(b"PAR1"):
-        from driftrec.data.reading.parquet import open_parquet  # slow to import
+        from driftrec.data.reading.parquet import Parquet, ParquetFile  # slow to import
 
-        return open_parquet(document)
+        return Parquet.of(document.name, [ParquetFile(document)]).table()
     if document.head.startswith(b"PK\x03\x04"):
         from driftrec.data.reading.workbook import open_workbook  # slow to import
 

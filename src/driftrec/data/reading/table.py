@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,18 @@ HEAD_ROWS = 200
 
 Guess: TypeAlias = pl.DataType | pl.Expr
 """The type of a column of text, or an expression that parses it."""
+
+
+class DoubtError(InputError):
+    """Cells can be read in several ways. More rows of the same column might settle which."""
+
+
+class Origin(NamedTuple):
+    """Where a run of a table's rows comes from."""
+
+    name: str
+    first_row: int
+    rows: int
 
 
 @dataclass
@@ -38,6 +50,22 @@ class Table:
     """For a long text: these columns as guessed, or None if any cell does not fit."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """Tables of attributes that a published log comes with, under "user" and "item"."""
+    origins: Sequence[Origin] = ()
+    """For a table that is made of several files, or of a piece of one."""
+    keys: frozenset[str] = frozenset()
+    """The columns by which it is partitioned into folders."""
+    is_sheet: bool = True
+    """Whether its first row may hold units and its last rows totals."""
+    choices: set[str] = field(default_factory=set)
+    """What the reader has concluded from whole columns, and might not have from other rows."""
+
+    def place(self, row: int) -> str:
+        """A row as the user would find it."""
+        for origin in self.origins:
+            if row < origin.rows:
+                return f"{origin.name}, row {origin.first_row + row}"
+            row -= origin.rows
+        return f"{self.name}, row {self.first_row + row}"
 
     def load(self, names: Sequence[str]) -> pl.DataFrame:
         """Every row of at least these columns."""
@@ -58,8 +86,8 @@ class Column:
 
     def fault(self, row: int, reason: str, kind: type[InputError] = InputError) -> InputError:
         """The error for one cell. `reason` goes on from the cell's text."""
-        place = f"row {self.table.first_row + row}, column {quoted(self.cells.name)}"
-        return kind(f"{self.table.name}, {place}: {quoted(self.cells[row])} {reason}")
+        place = f"{self.table.place(row)}, column {quoted(self.cells.name)}"
+        return kind(f"{place}: {quoted(self.cells[row])} {reason}")
 
     def refuse(self, bad: pl.Series, reason: str) -> None:
         """Raise the error for the first of the marked cells, if there is one."""

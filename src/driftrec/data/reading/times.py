@@ -15,7 +15,7 @@ from driftrec.data.reading.numbered_times import (
     numbered_format,
     numbered_ticks,
 )
-from driftrec.data.reading.table import Column, filled, quoted, stripped
+from driftrec.data.reading.table import Column, DoubtError, filled, quoted, stripped
 from driftrec.data.reading.time_patterns import ORDERS
 from driftrec.data.reading.written_times import ISO, by_pattern, read_dates
 from driftrec.errors import InputError
@@ -125,7 +125,9 @@ def _plain(
             column.cells.is_not_null().arg_true()[0],
             "could be several kinds of time. Give --time-format: one of "
             f"{', '.join(NUMBERED)}, or a pattern such as %d%m%Y.",
+            DoubtError,
         )
+    column.table.choices.add(f"times are {form}")
     if "%" in form:
         return Times(filled(_pattern_ticks(column.holding(numbers), form, strict=True)), form)
     told = form == given or earlier.time_format_forced

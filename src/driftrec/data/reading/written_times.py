@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from driftrec.data.clock import YEAR
-from driftrec.data.reading.table import Column, evaluated, stripped
+from driftrec.data.reading.table import Column, DoubtError, evaluated, stripped
 from driftrec.data.reading.time_patterns import DAY_FIRST, ORDERS, YEAR_FIRST, pattern_of
-from driftrec.errors import InputError
 
 ISO = "iso"
 """Stands for every spelling that can be read in only one way."""
@@ -26,7 +25,7 @@ _RESPELLINGS = {
 _UNREADABLE = "is not a time that can be read. Correct it, or give its pattern with --time-format."
 
 
-class AmbiguousDatesError(InputError):
+class AmbiguousDatesError(DoubtError):
     """Nothing in a column shows in which order its dates are written."""
 
 
