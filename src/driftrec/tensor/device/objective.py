@@ -1,0 +1,75 @@
+"""The coupled objective of `tensor/objective.py` in PyTorch, with its data resident on a device.
+
+Points and gradients are float64 vectors on the device. An evaluation sends nothing there, and waits
+for it once, for the value.
+"""
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from driftrec.tensor.cells import Cells
+from driftrec.tensor.device.attributes import Attributes
+from driftrec.tensor.device.blocks import block_parts
+from driftrec.tensor.device.listed import listed_parts
+from driftrec.tensor.device.parts import Stack
+from driftrec.tensor.device.sums import sent
+from driftrec.tensor.layout import Factors, Layout
+from driftrec.tensor.pieces import Modes
+from driftrec.tensor.similarity import Similarities
+from driftrec.tensor.sparse import Fibres
+
+
+class DeviceObjective:
+    """A function of one flat vector that holds all factors."""
+
+    def __init__(
+        self, x: Cells, y: csr_array | None, z: Similarities | None, rank: int, device: torch.device
+    ) -> None:
+        self._device = device
+        y = y if y is not None and y.nnz else None
+        z = z if z is not None and z.size else None
+        users, items, periods = x.shape
+        heights = [users, items, periods, 0 if y is None else y.shape[1]]
+        self.layout = Layout.whole(heights + ([0, 0] if z is None else [users, periods]), rank)
+        a1, a2, a3, v, u1, u2, _ = self.layout.starts.tolist()
+        self.cells = {"x": len(x)}
+        """How many cells of each term are not empty."""
+        self._parts = {"x": listed_parts([_fibres(x)], Modes(a1, a2, a3), rank, device)}
+        if y is not None:
+            self.cells["y"], self._parts["y"] = y.nnz, [Attributes(y, a1, v, device)]
+        if z is not None:
+            place = (Modes(a1, u1, u2), rank, device)
+            self.cells["z"] = z.size
+            self._parts["z"] = block_parts(z.bands, *place) + listed_parts(z.listed, *place)
+
+    def start(self, seed: int) -> Tensor:
+        return sent(self.layout.start(seed), self._device)
+
+    def factors(self, point: Tensor) -> Factors:
+        """The factors in a point, back on the host in float32."""
+        return self.layout.factors(point.float().cpu().numpy())
+
+    def value(self, point: Tensor) -> float:
+        return self._value(point, None)
+
+    def evaluate(self, point: Tensor) -> tuple[float, Tensor]:
+        gradient = torch.zeros_like(point)
+        return self._value(point, gradient.view(-1, self.layout.rank)), gradient
+
+    def _value(self, point: Tensor, gradient: Tensor | None) -> float:
+        wide = point.view(-1, self.layout.rank)
+        stack = Stack(wide, wide.float())
+        halves = [
+            part.squares(stack, gradient, 1 / size) / (2 * size)
+            for name, size in self.cells.items()
+            for part in self._parts[name]
+        ]
+        return float(torch.stack(halves).sum())
+
+
+def _fibres(x: Cells) -> Fibres:
+    starts = x.fibres()
+    heads, values = starts[:-1], x.value.astype(np.float32)
+    return Fibres(x.user[heads], x.period[heads], np.diff(starts), x.item, values)
