@@ -1,6 +1,7 @@
 import math
 import operator
 import tracemalloc
+from collections import Counter
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
@@ -181,3 +182,42 @@ def test_the_partners_side_holds_the_same_cells(team):
     z = similarities(team[0], 3, Threads(1), 4)
     mirrored = listed(replace(z, listed=z.transposed()).listed_cells())
     assert {(u, v, t): value for (v, u, t), value in mirrored.items()} == unpacked(z)
+
+
+@pytest.mark.parametrize("omega", [1, 3, 64])
+def test_ties_go_to_more_shared_items_and_then_to_the_earlier_user(omega):
+    shape = (120, 200, 1)
+    counts = dict.fromkeys(reference.random_counts(1, shape, 900), 1)
+    baskets = [{i for u, i, _ in counts if u == user} for user in range(120)]
+    capped = listed(nearest_similarities(cells_of(counts, shape), omega, 5, Threads(1)))
+    for user, basket in enumerate(baskets):
+        shared = [(-len(basket & other), v) for v, other in enumerate(baskets) if v != user]
+        nearest = {v for count, v in sorted(shared)[:5] if count}
+        assert {v for u, v, _ in capped if u == user} == nearest
+
+
+@pytest.fixture
+def few_steps(monkeypatch):
+    monkeypatch.setattr(crowd, "_STEPS_IN_A_PERIOD", 0)
+    monkeypatch.setattr(crowd, "_STEPS_FOR_A_CELL", 2)
+
+
+def test_a_short_search_keeps_true_similarities_and_full_lists(team, few_steps):
+    counts = listed(team[0])
+    exact = reference.similarity(counts, 3)
+    capped = listed(nearest_similarities(team[0], 3, 4, Threads(2)))
+    assert capped == pytest.approx({cell: exact[cell] for cell in capped})
+    sizes = Counter((u, t) for u, _, t in capped)
+    assert sizes == {key: min(n, 4) for key, n in Counter((u, t) for u, _, t in exact).items()}
+    best = {key: sorted(z for (u, _, t), z in exact.items() if (u, t) == key)[-4:] for key in sizes}
+    assert 0.9 < sum(capped.values()) / sum(map(sum, best.values())) < 0.999
+
+
+def test_a_short_search_is_the_same_on_a_team(team, few_steps):
+    test_a_team_finds_the_same_nearest_neighbours(team)
+    test_a_team_builds_the_same_tensor(team, 4, 0)
+
+
+def test_an_item_that_everyone_has_costs_linear_time(few_steps):
+    z = similarities(_crowd(300_000), 3, Threads(1), 2)  # all pairs would take minutes
+    assert z.size == 600_000

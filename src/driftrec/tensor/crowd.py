@@ -1,6 +1,11 @@
 """The users who are active in one period, and who had what. Z is built from one crowd at a time.
 
 Each member of a team sees the whole crowd, and compares only its own users with it.
+
+Comparing takes a step for each pair of users and each item that they share. Where that is too much,
+a user's nearest neighbours are sought among the most active users only, as many as a fixed number
+of steps for each of the user's items will reach. A partner's cost grows with their items, but their
+chance of sharing several grows faster. The similarities that are found are still exact.
 """
 
 from collections.abc import Iterator
@@ -8,7 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, get_index_dtype
 
 from driftrec.kernels.arrays import Codes, Floats, Longs, offsets
 from driftrec.kernels.executor import Executor, balanced_spans, spans
@@ -20,9 +25,11 @@ from driftrec.tensor.sparse import Fibres
 
 _SMALLEST_SHARE = 1e-15  # of a user's largest count; its square must not vanish in float32
 _CELLS_AT_A_MEETING = 1 << 21
+_STEPS_IN_A_PERIOD = 1e9
+_STEPS_FOR_A_CELL = 200
 _SAMPLE = 32
 _ROWS_IN_A_BLOCK = 128
-_WORK_IN_A_BLOCK = 1 << 19
+_STEPS_IN_A_BLOCK = 1 << 19
 
 
 class _Baskets(NamedTuple):
@@ -37,19 +44,27 @@ class _Baskets(NamedTuple):
 class Crowd:
     """A *row* is a place in `users`, which holds numbers in the whole team."""
 
-    def __init__(self, period: int, parts: list[_Baskets], member: int, first_user: int) -> None:
-        self.period, self.first_user = period, first_user
+    def __init__(
+        self, period: int, parts: list[_Baskets], member: int, first_user: int, cap: int | None
+    ) -> None:
+        self.period, self.first_user, self._cap = period, first_user, cap
         self.users, sizes, items, shares = map(np.concatenate, zip(*parts, strict=True))
         self.borders = offsets(np.array([len(part.users) for part in parts]))
         """Where each member's rows start."""
         self.own = np.arange(*self.borders[member : member + 2])
         if items.max() > 16 * len(items):  # the cost must not grow with the catalogue
             items = np.unique(items, return_inverse=True)[1]
-        starts = offsets(sizes)
-        self._had = Incidence.of(csr_array((shares, items, starts)))
-        self._work = np.add.reduceat(np.diff(self._had.item_starts)[items] - 1, starts[:-1])
-        self.bounds: Longs = np.minimum(self._work, len(self.users) - 1)
+        starts = offsets(sizes).astype(get_index_dtype(maxval=len(items)))
+        self._steps = np.add.reduceat(np.bincount(items)[items], starts[:-1]) - sizes
+        self.bounds: Longs = np.minimum(self._steps, min(len(sizes) - 1, cap or len(sizes)))
         """The most partners that each row can have."""
+        self._parts, self._spare, order = np.ones(len(sizes)), 0, None
+        steps = max(_STEPS_IN_A_PERIOD / len(items), _STEPS_FOR_A_CELL)
+        if cap and self._steps.sum() > steps * len(items):
+            self._parts = np.minimum(steps * sizes / self._steps.clip(1), 1)
+            self._spare = cap + 1 + int(steps / 4)  # so that chance in a short list sets no limit
+            order = grouped(sizes.max() - sizes, 0)[1]
+        self._had = Incidence.of(csr_array((shares, items, starts)), order)
 
     def codes(self, rows: Longs) -> Codes:
         """The codes that this member has for some of its rows."""
@@ -61,7 +76,7 @@ class Crowd:
             return 0.0
         places = ((np.arange(_SAMPLE) + 0.5) * self.bounds.sum() / _SAMPLE).astype(np.int64)
         rows = np.searchsorted(np.cumsum(self.bounds), places, side="right")
-        sizes = np.concatenate([self._partners(few, 1.0, None).sizes for few in np.split(rows, 2)])
+        sizes = self._partners(rows, 1.0)[0]
         return float(self.bounds.sum() * np.mean(sizes / self.bounds[rows]))
 
     def fills(self, band: Band, omega: float) -> Iterator[partial[int]]:
@@ -70,28 +85,33 @@ class Crowd:
         for rows in spans(min(band.height, len(self.users) - first), _ROWS_IN_A_BLOCK):
             yield partial(fill_band, self._had, float(omega), first, *rows, band.tiles)
 
-    def listings(self, omega: float, neighbours: int | None) -> Iterator[partial[Fibres]]:
+    def listings(self, omega: float) -> Iterator[partial[Fibres]]:
         """Jobs that each list the cells of some of this member's users who have any."""
-        sociable = self.own[self.bounds[self.own] > 0]
-        work = offsets(self._work[sociable])
-        enough = max(_WORK_IN_A_BLOCK, 16 * len(self.users))  # to pay for a job's scratch space
-        for first, stop in balanced_spans(work, work[-1] // enough + 1):
-            yield partial(self._partners, sociable[first:stop], omega, neighbours)
 
-    def _partners(self, rows: Longs, omega: float, neighbours: int | None) -> Fibres:
-        sizes = np.minimum(self.bounds[rows], neighbours or len(self.users))
+        def job(rows: Longs) -> Fibres:
+            sizes, partners, values = self._partners(rows, omega)
+            period = np.full(len(rows), self.period, np.int32)
+            return Fibres(self.codes(rows), period, sizes, self.users[partners], values.copy())
+
+        sociable = self.own[self.bounds[self.own] > 0]
+        steps = offsets((self._steps * self._parts)[sociable].astype(np.int64))
+        enough = max(_STEPS_IN_A_BLOCK, 16 * len(self.users))  # to pay for a job's scratch space
+        for first, stop in balanced_spans(steps, steps[-1] // enough + 1):
+            yield partial(job, sociable[first:stop])
+
+    def _partners(self, rows: Longs, omega: float) -> tuple[Longs, Codes, Floats]:
+        sizes, search = self.bounds[rows], (rows, self._parts[rows], self._spare)
         partners, values = np.empty(sizes.sum(), np.int32), np.empty(sizes.sum(), np.float32)
-        list_partners(self._had, float(omega), bool(neighbours), rows, sizes, partners, values)
-        period, size = np.full(len(rows), self.period, np.int32), sizes.sum()
-        partners = self.users[partners[:size]]
-        return Fibres(self.codes(rows), period, sizes, partners, values[:size].copy())
+        list_partners(self._had, float(omega), bool(self._cap), *search, sizes, partners, values)
+        return sizes, partners[: sizes.sum()], values[: sizes.sum()]
 
 
 class Crowds:
     """The crowds of some counts, oldest first and a few at a time, so that memory holds few."""
 
-    def __init__(self, cells: Cells, executor: Executor) -> None:
-        self._cells, self._executor, team = cells, executor, executor.team
+    def __init__(self, cells: Cells, cap: int | None, executor: Executor) -> None:
+        """Each user is to keep `cap` partners in a period, or all."""
+        self._cells, self._cap, self._executor, team = cells, cap, executor, executor.team
         borders = team.borders(cells.shape[0])
         self.first_user, self.users = int(borders[team.member]), int(borders[-1])
         self._starts, self._order = grouped(cells.period, cells.shape[2])
@@ -111,9 +131,8 @@ class Crowds:
     def _gather(self, periods: list[int]) -> list[Crowd]:
         executor, team = self._executor, self._executor.team
         gathered = zip(periods, *team.gather(executor.map(self._baskets, periods)), strict=True)
-        return executor.map(
-            lambda crowd: Crowd(crowd[0], list(crowd[1:]), team.member, self.first_user), gathered
-        )
+        same = (team.member, self.first_user, self._cap)
+        return executor.map(lambda crowd: Crowd(crowd[0], list(crowd[1:]), *same), gathered)
 
     def _baskets(self, period: int) -> _Baskets:
         cells, chosen = self._cells, self._order[slice(*self._starts[period : period + 2])]

@@ -48,6 +48,10 @@ class Similarities:
     """How many cells are known in the whole team."""
     shape: tuple[int, int, int]
 
+    @property
+    def symmetric(self) -> bool:
+        return self.mirrored is self.listed
+
     def listed_cells(self) -> Cells:
         user, period, sizes, partner, value = Fibres.joined([_NO_FIBRES, *self.listed])
         user, period = np.repeat(user, sizes), np.repeat(period, sizes)
@@ -70,12 +74,13 @@ def similarities(
 ) -> Similarities:
     """Z of these counts: exact, or with only each user's nearest `neighbours` in each period.
 
-    Of equally near users, those who share more items come first. A period is tiled if that saves
+    Of equally near users, those who share more items come first. `crowd` says how they are sought
+    in a large period. A period is tiled if that saves
     more than `piece_cost` nanoseconds an evaluation. Before anything is built, a Z is refused if
     it would not fit in memory with an objective of this `rank`. Before that, `foresee` is told
     about how many cells will be listed and how many entries tiled, and may refuse too.
     """
-    crowds, team = Crowds(cells, executor), executor.team
+    crowds, team = Crowds(cells, neighbours, executor), executor.team
     plan = partial(_plan, neighbours=neighbours, piece_cost=piece_cost)
     plans = [planned for batch in crowds for planned in executor.map(plan, batch)]
     tiled = {planned.period for planned in plans if planned.entries}
@@ -109,9 +114,9 @@ def similarities(
                     bands += (dealt := _dealt_bands(crowd, loads, team))
                     fills += (job for band in dealt for job in crowd.fills(band, omega))
                 elif neighbours is None:
-                    listings += crowd.listings(omega, None)
+                    listings += crowd.listings(omega)
                 else:
-                    jobs = crowd.listings(omega, neighbours)
+                    jobs = crowd.listings(omega)
                     fibres = Fibres.joined([_NO_FIBRES, *executor.map(run, jobs)])
                     listed += _blocks(fibres)
                     mirrored += _blocks(_mirrored(fibres, crowd, team))
@@ -125,10 +130,10 @@ def similarities(
 
 def nearest_similarities(cells: Cells, omega: float, neighbours: int, executor: Executor) -> Cells:
     """Z with each user's few nearest neighbours in each period, who take the place of the items."""
-    crowds = Crowds(cells, executor)
+    crowds = Crowds(cells, neighbours, executor)
     blocks: list[Fibres] = []
     for batch in crowds:
-        jobs = [job for crowd in batch for job in crowd.listings(omega, neighbours)]
+        jobs = [job for crowd in batch for job in crowd.listings(omega)]
         blocks += executor.map(operator.call, jobs)
     users, _, periods = cells.shape
     sizes = np.zeros(users, np.int64)
@@ -158,7 +163,7 @@ class _Plan(NamedTuple):
 
 def _plan(crowd: Crowd, neighbours: int | None, piece_cost: float) -> _Plan:
     if neighbours is not None:
-        return _Plan(crowd.period, float(np.minimum(crowd.bounds[crowd.own], neighbours).sum()), 0)
+        return _Plan(crowd.period, float(crowd.bounds[crowd.own].sum()), 0)
     known, rows = crowd.estimate_known(), band_spans(len(crowd.users))
     side = rows[-1][1]
     if 2 * CELL_COST * known > ENTRY_COST * side**2 + piece_cost:
