@@ -5,7 +5,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from driftrec.kernels.executor import Threads
-from driftrec.tensor import dense, objective, sparse
+from driftrec.tensor import dense, layout
 from driftrec.tensor.layout import Factors
 from driftrec.tensor.ncg import Limits, minimize
 from driftrec.tensor.objective import CoupledObjective
@@ -23,8 +23,7 @@ LAYOUTS = {
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(dense, "_BAND", 64)
-    monkeypatch.setattr(sparse, "_BLOCK_COST", 1000.0)
-    monkeypatch.setattr(objective, "_USERS_IN_A_BLOCK", 32)
+    monkeypatch.setattr(layout, "_BLOCK_COST", 1000.0)
 
 
 def random_case(layout, rank, shape=(90, 60, 2), threads=2):

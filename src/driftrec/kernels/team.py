@@ -99,7 +99,14 @@ class Guests:
 
     def refresh(self, table: Array) -> None:
         """Bring the guests' rows of a copy up to date."""
-        arrived = self._team.exchange([table.take(rows, axis=0) for rows in self._lent])
+        self.receive(table, self._team.exchange(self.lend(table)))
+
+    def lend(self, own: Array) -> list[Array]:
+        """The first half of `refresh`, for sharing a meeting: the rows that each member reads."""
+        return [own.take(rows, axis=0) for rows in self._lent]
+
+    def receive(self, table: Array, arrived: Sequence[Array]) -> None:
+        """The second half: put what each member lent in its place."""
         for start, rows in zip(self._own + self._starts, arrived, strict=False):
             table[start : start + len(rows)] = rows
 

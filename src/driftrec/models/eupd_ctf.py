@@ -24,6 +24,7 @@ from driftrec.tensor.features import Features
 from driftrec.tensor.layout import Factors
 from driftrec.tensor.ncg import INTERRUPTED, Convergence, Limits, minimize
 from driftrec.tensor.objective import CoupledObjective
+from driftrec.tensor.points import Space
 from driftrec.tensor.similarity import Similarities, similarities
 
 _LARGEST_COUNT = 1e15  # beyond it, gradients overflow float32
@@ -99,13 +100,15 @@ class _CoupledModel(FactorModel[C]):
         known = self.ledger.user_attributes
         table = known.rows(log.users.texts) if known else pl.DataFrame()
         self._features = Features.fit(table)
-        objective = CoupledObjective(
+        x, z = (
             self._decay(counts, preference_dynamics(counts)),
-            self._features.encode(table),
             self._similarities(counts, executor),
-            settings.rank,
-            executor,
         )
+        del counts
+        objective = Space(
+            CoupledObjective(x, self._features.encode(table), z, settings.rank, executor)
+        )
+        del x, z  # the objective has its own copies
         with progress(f"Fitting {self.name}") as advance:
             point, self.convergence = minimize(
                 objective,
@@ -119,7 +122,7 @@ class _CoupledModel(FactorModel[C]):
             done = self.convergence.iterations
             notice(f"Interrupted. The model keeps the factors of iteration {done:,}.")
         self._period, self._cells = str(periods.length), objective.cells
-        self._adopt(objective.factors(point.astype(np.float32)))
+        self._adopt(objective.fitted(point))
 
     def _adopt(self, factors: Factors) -> None:
         self.factors = factors

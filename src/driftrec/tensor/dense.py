@@ -14,7 +14,7 @@ from driftrec.kernels.executor import spans
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.tiles import WIDE, add_products, aligned_zeros, prefetch, where_positive
 from driftrec.kernels.vectors import LANES, load, splat, store, total
-from driftrec.tensor.pieces import SLAB, Modes, Piece
+from driftrec.tensor.pieces import SLAB, Piece
 
 STRIP = 16
 """The rows of a tile, which has `WIDE` columns."""
@@ -60,24 +60,24 @@ def empty_bands(period: int, users: Codes) -> list[Band]:
     return bands
 
 
-def dense_pieces(band: Band, modes: Modes, rank: int) -> list[Piece]:
-    """The pieces for a band of [[left, right, period]] and for its mirror image."""
+def dense_pieces(band: Band, users: list[Codes], period: int, rank: int) -> list[Piece]:
+    """The pieces for a band and its mirror image.
+
+    `users` and `period` are the band's rows of the table, in each of Z's three factors.
+    """
     diagonal, *others = spans(len(band.users), band.height)
-    sides = [(diagonal, modes)] + [(s, m) for s in others for m in (modes, modes.swapped())]
-    return [_Block(band, columns, side, rank) for columns, side in sides]
+    sides = [(diagonal, users)] + [(s, u) for s in others for u in (users, users[::-1])]
+    return [_Block(band, columns, side, period, rank) for columns, side in sides]
 
 
 class _Block(Piece):
-    def __init__(self, band: Band, columns: tuple[int, int], modes: Modes, rank: int) -> None:
-        left, right = band.users[: band.height], band.users[slice(*columns)]
-        rows = np.concatenate(
-            [left + modes.left, right + modes.right, [band.period + modes.period]]
-        )
-        super().__init__(rows.astype(np.int32), rank, ENTRY_COST * len(left) * len(right))
+    def __init__(
+        self, band: Band, columns: tuple[int, int], users: list[Codes], period: int, rank: int
+    ) -> None:
+        left, right = users[0][: band.height], users[1][slice(*columns)]
+        rows = np.concatenate([left, right, [period]], dtype=np.int32)
+        super().__init__(rows, rank, ENTRY_COST * len(left) * len(right))
         self._block = (self.rows, rank, band.tiles, columns[0] // WIDE)
-
-    def value(self, factors: Floats) -> float:
-        return _block_errors(factors, *self._block, factors[:0])
 
     def evaluate(self, factors: Floats, gradient: Floats) -> float:
         return _block_errors(factors, *self._block, gradient)

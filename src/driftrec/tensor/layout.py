@@ -13,6 +13,9 @@ import numpy as np
 from driftrec.kernels.arrays import Array, Doubles, Longs, offsets
 from driftrec.kernels.team import ALONE, Team
 
+_BLOCK_COST = 300_000.0  # nanoseconds; less would not be worth a call
+_FINENESS = 30  # beyond this many blocks, their number grows with the root of the work
+
 
 class Factors(NamedTuple):
     """Each has a column for each component. Those of an absent term have no rows."""
@@ -32,6 +35,17 @@ class Factors(NamedTuple):
 
 
 A1, A2, A3, V, U1, U2 = range(len(Factors._fields))
+
+
+def block_count(cost: float) -> int:
+    """Into how many blocks to cut this many nanoseconds of work."""
+    return int(min(cost / _BLOCK_COST, (_FINENESS * cost / _BLOCK_COST) ** 0.5)) + 1
+
+
+def pooled(parts: Iterable[Array]) -> Doubles:
+    """The sum of all these arrays' rows, with a rounding that does not depend on their order."""
+    total: Doubles = np.sort(np.concatenate(list(parts)), axis=0).sum(axis=0)
+    return total
 
 
 class Split:
@@ -56,15 +70,11 @@ class Split:
         return cls(ALONE, np.unique([0, height]), np.array([0, height]))
 
     @classmethod
-    def even(cls, team: Team, costs: Longs, least: float) -> Self:
-        """Blocks of like cost, none much below `least`, in shares of like cost.
-
-        Members give the whole-number costs of consecutive rows. The number of blocks grows with the
-        root of the work, so they get both dearer than a call and finer than a member's share.
-        """
+    def even(cls, team: Team, costs: Longs) -> Self:
+        """Blocks and shares of like cost. Members give the positive costs of consecutive rows."""
         heights, sums = np.array(team.gather((len(costs), costs.sum()))).T
         total = int(sums.sum())
-        step = total / (int(min(total / least, (30 * total / least) ** 0.5)) + 1)
+        step = total / block_count(total)
         before = offsets(costs) + offsets(sums)[team.member]
         ends = np.flatnonzero(np.diff((before / step).astype(np.int64))) + 1
         found = np.column_stack([ends + offsets(heights)[team.member], before[ends]])
@@ -96,6 +106,12 @@ class Layout:
         """The factors in a point or a gradient, as views."""
         return Factors(*np.split(point.reshape(-1, self.rank), self.starts[1:-1]))
 
+    def own(self, numbers: Array) -> Array:
+        """Where rows that this member holds lie, from their numbers in the whole team's stack."""
+        above = offsets(np.array([split.height for split in self.splits]))[:-1]
+        shifts = self.starts[:-1] - above - [split.first for split in self.splits]
+        return numbers + shifts.astype(np.int32)[np.searchsorted(above, numbers, "right") - 1]
+
     def start(self, seed: int) -> Doubles:
         """Random positive factors whose columns have unit length."""
         point, above = np.empty(self.size), 0
@@ -103,6 +119,6 @@ class Layout:
             stream = np.random.PCG64(seed).advance((above + split.first) * self.rank)
             np.random.Generator(stream).random(out=factor)
             squares = [np.square(factor[slice(*block)]).sum(axis=0) for block in split.blocks]
-            factor /= np.sqrt(split.team.joined(np.reshape(squares, (-1, self.rank))).sum(axis=0))
+            factor /= np.sqrt(pooled(split.team.gather(np.reshape(squares, (-1, self.rank)))))
             above += split.height
         return point

@@ -1,7 +1,7 @@
 """Nonlinear conjugate gradients with Hestenes–Stiefel updates.
 
-The solver sees only an objective. Of a vector it asks no more than `+`, `-`, `*` and `@`, so the
-vectors may live wherever the objective does.
+The solver sees only an objective. Of a vector it asks no more than `+`, `-`, `*` and `@`, and of a
+product only `float`, so the vectors may live wherever the objective does.
 """
 
 import math
@@ -85,11 +85,13 @@ def minimize(
     Ctrl-C ends the descent as a limit does, once the starting point has been evaluated.
     """
     value, gradient = objective.evaluate(start)
-    record = Convergence([value], [_length(gradient)], evaluations=1)
+    squared = float(gradient @ gradient)
+    record = Convergence([value], [math.sqrt(squared)], evaluations=1)
     if not math.isfinite(value + record.gradient_norms[0]):
         raise InputError("The objective overflows at its starting point.")
-    iterates = _Descent(objective, record, limits.evaluations).iterates(start, value, gradient)
-    reached = (start, 1)
+    descent = _Descent(objective, record, limits.evaluations)
+    iterates, reached = descent.iterates(start, value, gradient, squared), (start, 1)
+    del start, gradient  # a vector can be a good part of the memory
     try:
         while not (stopped := _reason_to_stop(record, limits)):
             if (iterate := next(iterates, None)) is None:
@@ -125,36 +127,45 @@ class _Descent(Generic[Vector]):
     most_evaluations: int
 
     def iterates(
-        self, point: Vector, value: float, gradient: Vector
+        self, point: Vector, value: float, gradient: Vector, squared: float
     ) -> Iterator[tuple[Vector, float, float]]:
         """Each new point, its value and its gradient's length, while the value can be lowered."""
-        direction, steepest, gain = -gradient, True, None
+        direction, slope, steepest, gain = -gradient, -squared, True, 0.0
         for iteration in count(1):
-            slope = float(gradient @ direction)
-            origin = Trial(0.0, value, slope)
-            found = self._along(point, direction, origin, gain) if slope < 0 else origin
+            found = origin = Trial(0.0, value, slope)
+            if slope < 0:
+                found = self._along(point, gradient, direction, origin, gain)
             if found is origin:
                 if steepest:
                     return
-                direction, steepest, gain = -gradient, True, None
+                direction, slope, steepest, gain = -gradient, -squared, True, 0.0
                 continue
-            point, newer = found.extra
-            squared, bend = float(newer @ newer), found.slope - slope
+            point, gradient, squared, with_last = found.extra
             yield point, found.value, math.sqrt(squared)
-            beta = (squared - float(newer @ gradient)) / bend if bend > 0 else 0.0
+            value, gain, bend = found.value, found.step * slope, found.slope - slope
+            beta = (squared - with_last) / bend if bend > 0 else 0.0
             steepest = beta <= 0 or iteration % RESTART == 0
-            direction = -newer if steepest else direction * beta - newer
-            value, gradient, gain = found.value, newer, found.step * slope
+            direction = -gradient if steepest else direction * beta - gradient
+            slope = -squared if steepest else found.slope * beta - squared
 
-    def _along(self, point: Vector, direction: Vector, origin: Trial, gain: float | None) -> Trial:
-        """Search a line, guessing that it gains as much as the last one, if that is known."""
-        guess, blind = (gain / origin.slope, False) if gain else (1 / _length(direction), True)
+    def _along(
+        self, point: Vector, last: Vector, direction: Vector, origin: Trial, gain: float
+    ) -> Trial:
+        """Search a line from a point whose gradient is `last`, expecting the last line's `gain`.
+
+        Without one, the line is the steepest, and the first guess is a step of unit length.
+        """
+        blind = not gain
+        guess = 1 / math.sqrt(-origin.slope) if blind else gain / origin.slope
 
         def try_step(step: float) -> Trial:
             self.record.evaluations += 1
             moved = direction * step + point
             value, gradient = self.objective.evaluate(moved)
-            return Trial(step, value, float(gradient @ direction), (moved, gradient))
+            # All are asked for before any is read, so a team meets once and a card waits once.
+            products = [gradient @ other for other in (direction, gradient, last)]
+            slope, *others = map(float, products)
+            return Trial(step, value, slope, (moved, gradient, *others))
 
         # One value, at a third of a trial's price, usually makes the first trial the only one.
         for _ in range(min(_MOST_PROBES, self.most_evaluations - self.record.evaluations - 1)):
@@ -168,7 +179,3 @@ class _Descent(Generic[Vector]):
             break
         trials = min(MOST_TRIALS, self.most_evaluations - self.record.evaluations)
         return search(try_step, origin, guess, trials)
-
-
-def _length(vector: Vector) -> float:
-    return math.sqrt(float(vector @ vector))

@@ -5,91 +5,143 @@
 X and Z count on their known cells and Y on all. |·| is the number of cells that are not empty.
 """
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
-from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs
-from driftrec.kernels.executor import Executor, balanced_spans, spans
-from driftrec.kernels.grouping import grouped
-from driftrec.kernels.jit import kernel
+from driftrec.kernels.arrays import Array, Codes, Floats
+from driftrec.kernels.executor import Executor
+from driftrec.kernels.team import Team
 from driftrec.tensor.cells import Cells
-from driftrec.tensor.dense import dense_pieces
-from driftrec.tensor.layout import Layout
-from driftrec.tensor.pieces import Modes, Piece, padded_table
+from driftrec.tensor.dense import Band, dense_pieces
+from driftrec.tensor.layout import A1, A2, A3, U1, U2, Factors, Layout, Split, V
+from driftrec.tensor.pieces import Modes, Piece
+from driftrec.tensor.sides import Side, sides
 from driftrec.tensor.similarity import Similarities
-from driftrec.tensor.sparse import fibre_blocks, sparse_pieces
+from driftrec.tensor.sparse import FibreBlock, Fibres
+from driftrec.tensor.table import Key, Shares, Table
 
-_USERS_IN_A_BLOCK = 4096
-_SHARES_IN_A_BLOCK = 8192
+_X, _Z = Modes(A1, A2, A3), Modes(A1, U1, U2)
+_ROW_COST = 50.0  # nanoseconds for a row of the solver's vectors, and again for a row of Y
 
 
 class CoupledObjective:
-    """A function of one flat vector that holds all factors. It serves one caller at a time."""
+    """A function of one flat vector that holds all factors. It serves one caller at a time.
+
+    A member of a team gives its own users' X, Y and Z. Its vectors hold its share of the rows, as
+    `layout` says, and values are the whole team's.
+    """
 
     def __init__(
         self, x: Cells, y: csr_array | None, z: Similarities | None, rank: int, executor: Executor
     ) -> None:
-        y = y if y is not None and y.nnz else None
-        z = z if z is not None and z.size else None
-        users, items, periods = x.shape
-        heights = [users, items, periods, 0 if y is None else y.shape[1]]
-        layout = Layout.whole(heights + ([0, 0] if z is None else [users, periods]), rank)
-        self.factors, self.start = layout.factors, layout.start
-        a1, a2, a3, v, u1, u2, end = layout.starts.tolist()
-        self.rank, self.size = rank, end * rank
-        self._executor, self._table = executor, padded_table(end, rank)
-
-        sides = fibre_blocks(x), fibre_blocks(x.transposed())
-        terms = {"x": (len(x), sparse_pieces(*sides, Modes(a1, a2, a3), rank))}
-        if y is not None:
-            blocks = spans(users, _USERS_IN_A_BLOCK)
-            terms["y"] = (y.nnz, [_Attributes(y, block, v, rank) for block in blocks])
-        if z is not None:
-            modes = Modes(a1, u1, u2)
-            tiled = [piece for band in z.bands for piece in dense_pieces(band, modes, rank)]
-            terms["z"] = (z.size, tiled + sparse_pieces(z.listed, z.transposed(), modes, rank))
-        self.cells = {name: size for name, (size, _) in terms.items()}
+        self.executor, team = executor, executor.team
+        self._users = team.borders(x.shape[0])
+        own = np.array([len(x), 0 if y is None else y.nnz])
+        sizes = [*team.sum(own).tolist(), 0 if z is None else z.size]
+        self.cells = {term: size for term, size in zip("xyz", sizes, strict=True) if size}
         """How many cells of each term are not empty."""
-        named = [(name, piece) for name, (_, pieces) in terms.items() for piece in pieces]
-        self._names, self._pieces = zip(*sorted(named, key=lambda n: -n[1].cost), strict=True)
+        y, z = y if "y" in self.cells else None, z if "z" in self.cells else None
+        users, first = int(self._users[-1]), int(self._users[team.member])
+        heights = [users, *x.shape[1:], 0 if y is None else y.shape[1]]
+        heights += [0, 0] if z is None else [users, x.shape[2]]
 
-        # Each piece writes its own rows of `_shares`. Each row of the stack then gathers its sum.
-        heights = [len(piece.rows) for piece in self._pieces]
-        self._shares = padded_table(sum(heights), rank)
-        outputs = np.split(self._shares, np.cumsum(heights[:-1], dtype=int))
-        self._jobs = list(zip(self._pieces, outputs, strict=True))
-        starts, slots = grouped(np.concatenate([piece.rows for piece in self._pieces]), end)
-        weights = np.repeat([1 / self.cells[name] for name in self._names], heights)[slots]
-        self._sources = (starts, slots, weights)
-        self._blocks = balanced_spans(starts, len(slots) // _SHARES_IN_A_BLOCK + 1)
+        listed = sides([Fibres.of(x)], _X, heights, executor, first)
+        bands = [] if z is None else z.bands
+        if z is not None:
+            listed += sides(z.listed, _Z, heights, executor, first, z.mirrored is z.listed)
+        splits = [_split(factor, listed, heights, team) for factor in range(len(heights))]
+        for at, side in enumerate(listed):
+            listed[at] = side.dealt(splits[side.modes.left])
+        self.layout = Layout(splits, rank)
+        self.size, self.factors, self.start = (
+            self.layout.size,
+            self.layout.factors,
+            self.layout.start,
+        )
 
-    def terms(self, point: Doubles) -> dict[str, float]:
+        wanted: list[list[Codes]] = [[] for _ in heights]
+        wanted[A1], wanted[U1] = [band.users for band in bands], [band.users for band in bands]
+        for side in listed:
+            wanted[side.modes.right].append(side.fibres.right)
+        self._table = table = Table(self.layout, wanted, executor)
+        tiled = {A1, U1} if team.sum(len(bands)) else set()
+        self._for_value = sorted(tiled | {side.modes.right for side in listed if side.counted})
+        self._for_gradient = sorted(tiled | {side.modes.right for side in listed})
+
+        pieces = dict(_tiled(bands, table))
+        while listed:
+            pieces.update(_listed(listed.pop(), table))
+        if y is not None:
+            pieces.update(_described(y, first, table))
+        self._shares = Shares(table, pieces, self.cells)
+
+    def terms(self, point: Array) -> dict[str, float]:
         """The value of each term that is present."""
-        table = self._narrowed(point)
-        return self._sums(self._executor.map(lambda piece: piece.value(table), self._pieces))
+        self._table.fill(point, self._for_value)
+        return self._shares.terms()
 
-    def value(self, point: Doubles) -> float:
+    def value(self, point: Array) -> float:
         return sum(self.terms(point).values())
 
-    def evaluate(self, point: Doubles) -> tuple[float, Doubles]:
-        """The value and the gradient. Sums run in float64 and in the order of the pieces."""
-        table = self._narrowed(point)
-        squares = self._executor.map(lambda job: job[0].evaluate(table, job[1]), self._jobs)
-        gradient = np.empty((len(table), self.rank))
-        arrays = (self._shares, *self._sources, gradient)
-        self._executor.map(lambda rows: _gather(*arrays, *rows), self._blocks)
-        return sum(self._sums(squares).values()), gradient.ravel()
+    def evaluate(self, point: Array) -> tuple[float, Floats]:
+        """The value and the gradient."""
+        self._table.fill(point, self._for_gradient)
+        terms, gradient = self._shares.evaluate()
+        return sum(terms.values()), gradient
 
-    def _narrowed(self, point: Doubles) -> Floats:
-        with np.errstate(over="ignore"):  # the line search backs away from an infinite value
-            self._table[:, : self.rank] = point.reshape(-1, self.rank)
-        return self._table
+    def fitted(self, point: Array) -> Factors:
+        """The factors of a point as a model keeps them: its own users' rows, and all the others."""
+        kept = []
+        for factor, rows in enumerate(self.factors(point)):
+            split = self.layout.splits[factor]
+            of_users = factor in (A1, U1) and split.height
+            kept.append(split.returned(rows, self._users) if of_users else split.team.joined(rows))
+        return Factors(*kept)
 
-    def _sums(self, squares: list[float]) -> dict[str, float]:
-        sums = dict.fromkeys(self.cells, 0.0)
-        for name, part in zip(self._names, squares, strict=True):
-            sums[name] += part / (2 * self.cells[name])
-        return sums
+
+def _split(factor: int, listed: list[Side], heights: list[int], team: Team) -> Split:
+    """Share out a factor's rows by the work that they bring."""
+    if factor not in (A1, A2, U1) or not heights[factor]:
+        return Split.common(heights[factor])
+    costs = np.full(len(range(team.member, heights[factor], team.size)), _ROW_COST)
+    costs *= 2 if factor == A1 and heights[V] else 1
+    for side in listed:
+        costs += side.costs(team, heights) if side.modes.left == factor else 0
+    return Split.even(team, costs.astype(np.int64))
+
+
+def _listed(side: Side, table: Table) -> Iterator[tuple[Key, Piece]]:
+    split, guests = table.layout.splits[side.modes.left], table.guests[side.modes.right]
+    left, right = side.fibres.left - split.first, guests.places(side.fibres.right)
+    blocks = side.fibres._replace(left=left, right=right).cut(split.cuts)
+    places, term = table.places(side.modes), "x" if side.modes.period == A3 else "z"
+    for row, block in zip(split.cuts.tolist(), blocks, strict=False):
+        if len(block.left):
+            short = guests.size if side.scatters else 0
+            piece = FibreBlock(block, places, table.layout.rank, side.counted, short)
+            yield (term, 0, side.modes.left, split.first + row), piece
+
+
+def _tiled(bands: list[Band], table: Table) -> Iterator[tuple[Key, Piece]]:
+    for band in bands:
+        users = [
+            table.guests[factor].places(band.users) + table.starts[factor] for factor in (A1, U1)
+        ]
+        pieces = dense_pieces(band, users, table.starts[U2] + band.period, table.layout.rank)
+        for at, piece in enumerate(pieces):
+            yield ("z", 1, band.period, int(band.users[0]), at), piece
+
+
+def _described(y: csr_array, first: int, table: Table) -> Iterator[tuple[Key, Piece]]:
+    split = table.layout.splits[A1]
+    borders = (split.borders - first).clip(0, y.shape[0])
+    y = vstack(split.team.exchange([y[slice(*rows)] for rows in pairwise(borders)]), "csr")
+    for block in split.blocks:
+        piece = _Attributes(y, block, int(table.starts[V]), table.layout.rank)
+        yield ("y", split.first + block[0]), piece
 
 
 class _Attributes(Piece):
@@ -103,9 +155,6 @@ class _Attributes(Piece):
         rows = np.r_[self._users, self._columns].astype(np.int32)
         super().__init__(rows, rank, 50.0 * len(rows) + 10.0 * self._y.nnz)
 
-    def value(self, factors: Floats) -> float:
-        return self.evaluate(factors, factors[:0])
-
     def evaluate(self, factors: Floats, gradient: Floats) -> float:
         a, v = (factors[r, : self.rank].astype(np.float64) for r in (self._users, self._columns))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -115,23 +164,3 @@ class _Attributes(Piece):
                 gradient[: len(a), : self.rank] = a @ (v.T @ v) - self._y @ v
                 gradient[len(a) :, : self.rank] = of_v
             return float(np.vdot(v, of_v - pulled)) + self._norm
-
-
-@kernel
-def _gather(
-    shares: Floats,
-    starts: Longs,
-    slots: Codes,
-    weights: Doubles,
-    gradient: Doubles,
-    first: int,
-    stop: int,
-) -> None:
-    for row in range(first, stop):
-        target = gradient[row]
-        for column in range(len(target)):
-            target[column] = 0
-        for at in range(starts[row], starts[row + 1]):
-            source, weight = shares[slots[at]], weights[at]
-            for column in range(len(target)):
-                target[column] += weight * source[column]

@@ -15,7 +15,7 @@ SLAB = 32
 
 
 class Modes(NamedTuple):
-    """The rows of the stack at which a tensor's three factors start."""
+    """A tensor's three factors: their numbers, or the places in the table at which they start."""
 
     left: int
     right: int
@@ -27,24 +27,26 @@ class Modes(NamedTuple):
 
 
 class Piece(ABC):
-    """Pieces share nothing that they write, so they can run in any order."""
+    """Pieces share nothing that they write, so they can run in any order and on any member."""
 
     def __init__(self, rows: Codes, rank: int, cost: float) -> None:
         self.rows = rows
-        """The rows of the stack that the rows of the gradient belong to."""
+        """The rows of the table that the rows of the gradient belong to."""
         self.rank = rank
         self.cost = cost
         """Rough nanoseconds at a rank of one slab. The dearest pieces start first."""
 
     @abstractmethod
-    def value(self, factors: Floats) -> float:
-        """This piece's share of the sum of squared errors."""
-
-    @abstractmethod
     def evaluate(self, factors: Floats, gradient: Floats) -> float:
-        """Return that value, and write this piece's share of the gradient of half the sum."""
+        """This piece's share of the sum of squared errors.
+
+        Unless `gradient` has no rows, it receives the share of the gradient of half that sum.
+        """
+
+
+def padded_width(rank: int) -> int:
+    return -(-rank // SLAB) * SLAB
 
 
 def padded_table(rows: int, rank: int) -> Floats:
-    width = -(-rank // SLAB) * SLAB
-    return aligned_zeros(rows * width).reshape(rows, width)
+    return aligned_zeros(rows * padded_width(rank)).reshape(rows, padded_width(rank))

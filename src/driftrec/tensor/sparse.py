@@ -1,26 +1,23 @@
 """The error of a CP model on a list of cells.
 
-Each cell is visited twice, once from each side. That costs less than scattering its error to the
-other side, and it leaves no sum over blocks that is as large as a factor.
+Each cell is visited from the side of its longer mode, whose rows are then made whole in one piece.
+If the other mode is short, that visit also scatters the error to it. If not, a second visit from
+its side costs less, and leaves no sum over blocks that is as large as a factor.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from driftrec.kernels.arrays import Codes, Floats, Longs, offsets
-from driftrec.kernels.executor import balanced_spans
-from driftrec.kernels.jit import kernel
+from driftrec.kernels.arrays import Codes, Floats, Longs, distinct, offsets
+from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.vectors import load, splat, store, total
-from driftrec.tensor.cells import Cells
-from driftrec.tensor.pieces import SLAB, Modes, Piece, padded_table
+from driftrec.tensor.cells import Cells, run_starts
+from driftrec.tensor.pieces import SLAB, Modes, Piece
 
 CELL_COST = 1.5
 """Nanoseconds for one visit."""
-_FIBRE_COST = 15.0
-_BLOCK_COST = 300_000.0
-_MOST_BLOCKS = 256
+FIBRE_COST = 15.0
 
 
 class Fibres(NamedTuple):
@@ -32,9 +29,11 @@ class Fibres(NamedTuple):
     right: Codes
     values: Floats
 
-    @property
-    def cost(self) -> float:
-        return CELL_COST * len(self.values) + _FIBRE_COST * len(self.sizes)
+    @classmethod
+    def of(cls, cells: Cells) -> Self:
+        starts = cells.fibres()
+        heads, values = starts[:-1], cells.value.astype(np.float32)
+        return cls(cells.user[heads], cells.period[heads], np.diff(starts), cells.item, values)
 
     @classmethod
     def joined(cls, blocks: list[Self]) -> Self:
@@ -42,71 +41,44 @@ class Fibres(NamedTuple):
             blocks[0] if len(blocks) == 1 else cls(*map(np.concatenate, zip(*blocks, strict=True)))
         )
 
-
-def fibre_blocks(cells: Cells) -> list[Fibres]:
-    """These cells in blocks of like cost."""
-    starts, blocks = cells.fibres(), []
-    costs = CELL_COST * starts + _FIBRE_COST * np.arange(len(starts))
-    for first, stop in balanced_spans(costs, min(int(costs[-1] / _BLOCK_COST) + 1, _MOST_BLOCKS)):
-        heads, span = starts[first:stop], slice(starts[first], starts[stop])
-        sizes, values = np.diff(starts[first : stop + 1]), cells.value[span].astype(np.float32)
-        blocks.append(
-            Fibres(cells.user[heads], cells.period[heads], sizes, cells.item[span], values)
-        )
-    return blocks
+    def cut(self, borders: Longs) -> list[Self]:
+        """Views of the fibres, which are in order of left row, between these rows."""
+        firsts = np.searchsorted(self.left, borders.astype(np.int32))
+        places = [firsts] * 3 + [offsets(self.sizes)[firsts]] * 2
+        columns = (np.split(column, at)[1:-1] for column, at in zip(self, places, strict=True))
+        return list(map(type(self), *columns))
 
 
-def sparse_pieces(
-    blocks: list[Fibres], transposed: list[Fibres], modes: Modes, rank: int
-) -> list[Piece]:
-    """The pieces for some cells of [[left, right, period]], which are given from both sides."""
-    sides = ((blocks, modes, True), (transposed, modes.swapped(), False))
-    return [
-        _Side(fibres, side_modes, rank, counted)
-        for side, side_modes, counted in sides
-        for fibres in _worth_a_call(side)
-    ]
+class FibreBlock(Piece):
+    """Some rows' fibres. The side that is `counted` gives the value and the periods' gradient."""
 
-
-def _worth_a_call(blocks: list[Fibres]) -> Iterator[Fibres]:
-    """The same fibres with small blocks joined."""
-    waiting, cost = [], 0.0
-    for block in blocks:
-        waiting.append(block)
-        cost += block.cost
-        if cost >= _BLOCK_COST / 2 or block is blocks[-1]:
-            yield Fibres.joined(waiting)
-            waiting, cost = [], 0.0
-
-
-class _Side(Piece):
-    """The side that is `counted` gives the value and the periods' gradient."""
-
-    def __init__(self, fibres: Fibres, modes: Modes, rank: int, counted: bool) -> None:
-        wanted = np.concatenate([fibres.left + modes.left, fibres.period + modes.period])
-        rows, slots = np.unique(wanted, return_inverse=True)
-        super().__init__(rows.astype(np.int32), rank, fibres.cost)
-        self._counted = counted
-        self._errors = np.empty(fibres.sizes.max(), np.float32)
-        self._fibres = (offsets(fibres.sizes), slots.astype(np.int32).reshape(2, -1))
-        self._cells = (modes.right, fibres.right, fibres.values)
-
-    def value(self, factors: Floats) -> float:
-        return (
-            self.evaluate(factors, padded_table(len(self.rows), self.rank))
-            if self._counted
-            else 0.0
-        )
+    def __init__(self, fibres: Fibres, modes: Modes, rank: int, counted: bool, short: int) -> None:
+        """`short` is the height of a right factor that is scattered to, or else 0."""
+        runs, periods = run_starts(fibres.left), distinct(fibres.period)
+        lefts = fibres.left[runs[:-1]] + modes.left
+        rows = np.r_[modes.right : modes.right + short, lefts, periods + modes.period]
+        slots = np.empty((2, len(fibres.left)), np.int32)
+        slots[0] = np.repeat(np.arange(len(lefts)) + short, np.diff(runs))
+        slots[1] = np.searchsorted(periods, fibres.period) + short + len(lefts)
+        rows = rows.astype(np.int32)
+        cost = CELL_COST * len(fibres.values) + FIBRE_COST * len(fibres.sizes)
+        super().__init__(rows if counted else rows[: -len(periods)], rank, cost)
+        self._counted, self._scatters = counted, short > 0
+        self._fibres = (rows, offsets(fibres.sizes), slots, modes.right)
+        self._cells = (fibres.right, fibres.values, np.empty(fibres.sizes.max(), np.float32))
 
     def evaluate(self, factors: Floats, gradient: Floats) -> float:
-        arrays = (self.rows, *self._fibres, *self._cells, self._errors, gradient)
-        return _fibre_errors(factors, self._counted, *arrays)
+        if not (self._counted or len(gradient)):
+            return 0.0
+        arrays = (*self._fibres, *self._cells, gradient)
+        return _fibre_errors(factors, self._counted, self._scatters, *arrays)
 
 
 @kernel
 def _fibre_errors(
     factors: Floats,
     counted: bool,
+    scatters: bool,
     rows: Codes,
     starts: Longs,
     slots: Codes,
@@ -116,8 +88,13 @@ def _fibre_errors(
     errors: Floats,
     gradient: Floats,
 ) -> float:
-    """`slots` holds each fibre's left row and its period, as places in `rows` and `gradient`."""
+    """`slots` holds each fibre's left row and its period, as places in `rows` and `gradient`.
+
+    If it `scatters`, the gradient starts with the rows of the right factor.
+    """
     width, rights, squares = factors.shape[1], factors[first_right:], 0.0
+    with_gradient = len(gradient) > 0
+    scatters &= with_gradient
     for at in range(0, gradient.size, SLAB):
         store(gradient, at, splat(0, SLAB))
     for fibre in range(len(starts) - 1):
@@ -132,23 +109,27 @@ def _fibre_errors(
                 part = total(scaled * load(rights, other[cell] * width + slab, SLAB))
                 errors[cell] = known[cell] - part
             known = errors
-        for slab in range(0, width, SLAB):
+        for slab in range(0, width if with_gradient else SLAB, SLAB):
             left, timing = load(factors, own_at + slab, SLAB), load(factors, period_at + slab, SLAB)
-            pulled = splat(0, SLAB)
-            if slab == 0:
-                scaled = left * timing
-                for cell in range(len(other)):
-                    right = load(rights, other[cell] * width, SLAB)
+            scaled, pulled = left * timing, splat(0, SLAB)
+            for cell in range(len(other)):
+                at = other[cell] * width + slab
+                right = load(rights, at, SLAB)
+                if slab == 0:
                     errors[cell] = error = total(scaled * right) - known[cell]
                     squares += np.float64(error) ** 2
-                    pulled += splat(error, SLAB) * right
-            else:
-                for cell in range(len(other)):
-                    right = load(rights, other[cell] * width + slab, SLAB)
-                    pulled += splat(errors[cell], SLAB) * right
-            at = own * width + slab
-            store(gradient, at, load(gradient, at, SLAB) + pulled * timing)
-            if counted:
-                at = period * width + slab
-                store(gradient, at, load(gradient, at, SLAB) + pulled * left)
+                else:
+                    error = errors[cell]
+                pulled += splat(error, SLAB) * right
+                if scatters:
+                    _add(gradient, at, splat(error, SLAB), scaled)
+            if with_gradient:
+                _add(gradient, own * width + slab, pulled, timing)
+                if counted:
+                    _add(gradient, period * width + slab, pulled, left)
     return squares if counted else 0.0
+
+
+@inlined
+def _add(sums: Floats, at: int, left: Any, right: Any) -> None:
+    store(sums, at, load(sums, at, SLAB) + left * right)
