@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements/pins.txt
 
-.PHONY: demo test check benchmark-tools
+.PHONY: demo test check bench benchmark-tools
 
 demo: $(VENV)/.demo
 	$(BIN)/driftrec demo --report demo-report.html
@@ -17,8 +17,10 @@ check: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark-tools: $(VENV)/.dev
-	$(INSTALL) -r requirements/benchmarks.txt
+bench: benchmark-tools
+	@$(BIN)/python -m benchmarks.suite $(ARGS)
+
+benchmark-tools: $(VENV)/.peers
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -29,4 +31,8 @@ $(VENV)/.demo: pyproject.toml requirements/pins.txt | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml requirements/pins.txt requirements/dev.txt | $(BIN)/python
 	$(INSTALL) -e '.[demo,serve,torch]' -r requirements/dev.txt
+	touch $@
+
+$(VENV)/.peers: requirements/benchmarks.txt $(VENV)/.dev
+	$(INSTALL) -r requirements/benchmarks.txt
 	touch $@

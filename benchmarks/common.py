@@ -57,11 +57,16 @@ def peak_memory(pid: int | None = None) -> int:
     return psutil.Process(pid).memory_info().rss  # macOS tells no other process's peak
 
 
+def forget_peak(pid: int | None = None) -> None:
+    """Start a process's peak again from what it holds now. Only Linux can."""
+    if sys.platform == "linux":
+        Path(f"/proc/{pid or 'self'}/clear_refs").write_text("5")
+
+
 def apart(job: Callable[..., T], *arguments: object, **options: object) -> tuple[T, int]:
     """Call a module's function in a fresh process. Gives its result and that process's peak bytes.
 
-    A peak never falls, so each job that is measured needs a process of its own. The job may start
-    processes itself, whose memory is not counted.
+    The job may start processes itself, whose memory is not counted.
     """
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         return fresh.submit(_with_peak, partial(job, *arguments, **options)).result()

@@ -9,7 +9,7 @@ import numpy as np
 
 import driftrec as dr
 from benchmarks.common import data_path, print_table
-from benchmarks.rt_speed import events_of, tuned_river
+from benchmarks.peers import events_of, river_stream
 from driftrec.data.datasets import load_dataset
 
 PLAIN = {"chains": 1, "event_clock": False}
@@ -24,10 +24,8 @@ MODELS = {
 
 
 def river_rmse(log: dr.EventLog) -> float:
-    model, misses = tuned_river(), []
-    for user, item, _, rating in events_of(log.ordered()):
-        misses.append(min(max(model.predict_one(user, item), 1), 5) - rating)
-        model.learn_one(user, item, rating)
+    log = log.ordered()
+    misses = np.clip(river_stream(events_of(log)), 1, 5) - log.rating
     return float(np.sqrt(np.mean(np.square(misses[-round(0.2 * len(misses)) :]))))
 
 

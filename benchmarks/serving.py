@@ -24,7 +24,7 @@ import polars as pl
 import psutil
 
 import driftrec as dr
-from benchmarks import serving_peer
+from benchmarks import implicit_program
 from benchmarks.common import data_path, hardware, print_table
 from benchmarks.serving_process import Server
 
@@ -55,7 +55,7 @@ class Shop:
         self.folder, self.model = folder, folder / "model.driftrec"
         log = dr.read_events(data_path(LOG))
         if not self.model.exists():
-            serving_peer.fit(log, folder)
+            implicit_program.fit(folder, log.to_frame())
             dr.Drift().fit(log).save(self.model)
         (folder / "users.txt").write_text("\n".join(log.users.texts))
         self._pairs, self._random = log.to_frame().select("user", "item"), np.random.default_rng(0)
@@ -119,7 +119,10 @@ def repeating(job, per_second: float) -> Iterator[None]:
 def lists(shop: Shop, seconds: int) -> None:
     rows = {}
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # as implicit asks
-    with shop.server() as ours, Server(shop.folder, module="benchmarks.serving_peer") as peer:
+    with (
+        shop.server() as ours,
+        Server("serve", shop.folder, module=implicit_program.__name__) as peer,
+    ):
         url = f"{ours.url}/v1/recommendations"
         for warming in (url, f"{peer.url}/def"):
             shop.wrk(warming, 1, _LISTS)
