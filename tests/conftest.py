@@ -26,6 +26,15 @@ def data_path():
     return find
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    """The client of a real scheduler and two one-thread worker processes, on 127.0.0.1."""
+    from driftrec.cluster.connection import local_cluster
+
+    with local_cluster(2, 1) as started, started.get_client() as client:
+        yield client
+
+
 @pytest.fixture
 def toys(monkeypatch):
     """Registers the models of `tests/models/toy.py`, so that they can be named and loaded."""

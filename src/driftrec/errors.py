@@ -19,3 +19,7 @@ class ModelFileError(InputError):
 
 class UnsupportedError(DriftrecError):
     """The model lacks the ability that was asked for, or has not been fitted."""
+
+
+class ClusterError(DriftrecError):
+    """A Dask cluster cannot be reached, has no worker that fits, or keeps losing workers."""

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from driftrec.data.clock import DAY, YEAR, Clock, Duration
+from driftrec.data.ids import Ids
+from driftrec.data.log import EventLog
 from driftrec.data.periods import Periods
 from driftrec.data.timeline import Timeline
 from driftrec.errors import InputError
@@ -51,7 +53,8 @@ def test_empty_periods_get_no_number():
 
 
 def timeline_of(days):
-    return Timeline.of(CLOCK, np.arange(len(days), dtype=np.int32), np.array(days) * DAY)
+    users = np.arange(len(days), dtype=np.int32)
+    return Timeline.of(EventLog(Ids(), Ids(), users, users, np.array(days) * DAY, clock=CLOCK))
 
 
 def test_strays_at_either_end_do_not_set_the_span(caplog):

@@ -26,6 +26,13 @@ Horizon = Annotated[
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Seeds every random choice.  [default: 0]")]
 Threads = Annotated[int | None, Option(metavar="N", help="By default, one for each core.")]
+Cluster = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS|local",
+        help="Work on this Dask scheduler's workers, or on processes of this machine.",
+    ),
+]
 Length = Annotated[int, Option("-k", metavar="N", help="The length of a list.")]
 Seen = Annotated[
     str,

@@ -35,6 +35,9 @@ def fit(
     ] = None,
     seed: given.Seed = None,
     threads: given.Threads = None,
+    device: Annotated[
+        str | None, Option(metavar="NAME", help="Fit with PyTorch on this device, such as cuda.")
+    ] = None,
 ) -> None:
     """Learn a model from a log of events."""
     from driftrec.models.file import is_model_file
@@ -43,7 +46,9 @@ def fit(
         raise InputError(f"{fitted} is a model, not a log. `driftrec update` adds events to one.")
     _check_model_output(output, *events, users, items)
     learner = dr.create(model, **given.settings(settings, horizon=horizon, seed=seed))
-    learner.fit(dr.read_events(events, users=users, items=items, **reading), threads=threads)
+    learner.checked_device(device)
+    log = dr.read_events(events, users=users, items=items, **reading)
+    learner.fit(log, threads=threads, device=device)
     _save(learner, output)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from driftrec.data.clock import DAY, Clock
 from driftrec.data.log import EventLog
+from driftrec.data.whole import WholeLog
 
 REPEATING = 0.25
 """People repeat if at least this share of what they take is something that they had before."""
@@ -14,8 +15,9 @@ _MOST_EVENTS = 200_000  # enough to measure a share
 
 def default_horizon(log: EventLog) -> int:
     """A twelfth of an ordered log's span, and no finer than its times."""
-    first, last = int(log.time[len(log) // 100]), int(log.time[-1])
-    steps = np.diff(log.time[-_MOST_EVENTS:])
+    whole = WholeLog(log)
+    first, last = whole.time(len(whole) // 100), whole.time(-1)
+    steps = np.diff(whole.times(len(whole) - _MOST_EVENTS, len(whole)))
     steps = steps[steps > 0]
     if not len(steps):
         return DAY if log.clock is Clock.INSTANTS else 1
@@ -27,15 +29,17 @@ def repeat_share(log: EventLog) -> float:
 
     An item that a user takes twice at one moment, as on two lines of an order, counts once.
     """
-    stride = len(log) // _MOST_EVENTS + 1
+    team, end = log.team, log.time[-1]
+    stride, borders = team.sum(len(log)) // _MOST_EVENTS + 1, team.borders(len(log.users))
     if stride > 1:  # a sample of whole users, or of whole items where users are few
-        log = log.take((log.user if len(log.users) > 100 * stride else log.item) % stride == 0)
+        many = borders[-1] > 100 * stride
+        log = log.take((log.user + int(borders[team.member]) if many else log.item) % stride == 0)
     pairs = (log.user.astype(np.int64) << 32) | log.item
     order = np.argsort(pairs, kind="stable")
     pairs, users, times = pairs[order], log.user[order], log.time[order]
     again = np.diff(pairs, prepend=-1) == 0
-    distinct = ~again | (np.diff(times, prepend=times[0]) != 0)
-    firsts = np.full(len(log.users), log.time[-1])
+    distinct = ~again | (np.diff(times, prepend=times[:1]) != 0)
+    firsts = np.full(len(log.users), end)
     np.minimum.at(firsts, users, times)
     later = distinct & (times > firsts[users])
-    return float(again[later].mean()) if later.any() else 0.0
+    return team.sum(int(again[later].sum())) / max(team.sum(int(later.sum())), 1)

@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import cached_property
 from numbers import Integral, Real
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -42,12 +43,29 @@ class Ids:
     """A map between distinct texts and their positions. It only appends, so codes stay valid."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
-        self.texts: list[str] = texts.to_list() if isinstance(texts, pl.Series) else list(texts)
         self._column = texts if isinstance(texts, pl.Series) else None
         self._codes: dict[str, int] | None = None
+        if self._column is None:
+            self.texts = list(texts)
+
+    @classmethod
+    def merged(cls, columns: list[pl.Series]) -> tuple[Self, list[Codes]]:
+        """The texts of these columns in order, and each column's codes among them."""
+        texts = pl.concat(columns)
+        order = texts.arg_sort()
+        rising = texts.gather(order)
+        first = rising.ne_missing(rising.shift())
+        codes = np.empty(len(texts), np.int32)
+        codes[order.to_numpy()] = np.cumsum(first.to_numpy()) - 1
+        return cls(rising.filter(first)), np.split(codes, np.cumsum(list(map(len, columns[:-1])), dtype=int))
 
     def __len__(self) -> int:
-        return len(self.texts)
+        return len(self.texts if "texts" in self.__dict__ else self.column)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Every text, in order of code. A long column becomes Python's strings only if it must."""
+        return self.column.to_list()
 
     @property
     def codes(self) -> dict[str, int]:
@@ -60,7 +78,7 @@ class Ids:
     @property
     def column(self) -> pl.Series:
         """Every text, in order of code."""
-        if self._column is None or len(self._column) != len(self):
+        if self._column is None or ("texts" in vars(self) and len(self._column) != len(self)):
             self._column = pl.Series(self.texts, dtype=pl.String)
         return self._column
 
@@ -82,6 +100,12 @@ class Ids:
 
     def extend(self, texts: Iterable[str]) -> Codes:
         return np.array([self.add(text) for text in texts], np.int32)
+
+    def absent(self, texts: pl.Series) -> pl.Series:
+        """Those of these texts that have no code."""
+        if self._codes is None:
+            return texts.filter(~texts.is_in(self.column.implode()))
+        return texts.filter(self.find(texts) < 0)
 
     def decode(self, codes: Codes, name: str = "") -> pl.Series:
         if len(codes) < max(200, len(self) // 8):  # too few to pay for rebuilding the column

@@ -13,8 +13,11 @@ from driftrec.data.clock import Clock
 from driftrec.data.ids import Ids
 from driftrec.data.reader_settings import ReaderSettings
 from driftrec.kernels.arrays import Array, Codes, Doubles, Longs, Ticks
+from driftrec.kernels.team import ALONE, Team
 
 Hashes = NDArray[np.uint64]
+_COLUMNS = ("user", "item", "time", "rating", "count", "position")
+_SAMPLED_TIMES = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +40,10 @@ class EventLog:
     item_attributes: Attributes | None = None
     reader: ReaderSettings = field(default_factory=ReaderSettings)
     set_aside: dict[str, int] = field(default_factory=dict)
+    team: Team = ALONE
+    """On a cluster: the members who hold the other users' events."""
+    position: Longs | None = None
+    """On a cluster, once the log is ordered: each event's place among those of all members."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -47,9 +54,8 @@ class EventLog:
 
     def take(self, rows: Array | slice) -> Self:
         """The events at these positions, or where this mask is true, with the same codes."""
-        rating, count = (None if v is None else v[rows] for v in (self.rating, self.count))
-        user, item, time = self.user[rows], self.item[rows], self.time[rows]
-        return replace(self, user=user, item=item, time=time, rating=rating, count=count)
+        columns = {name: getattr(self, name) for name in _COLUMNS}
+        return replace(self, **{name: v[rows] for name, v in columns.items() if v is not None})
 
     def ordered(self) -> Self:
         """The same events in a form that does not depend on how the rows arrived.
@@ -57,24 +63,23 @@ class EventLog:
         Ids without an event are dropped and the rest are numbered in text order. Events are in
         time order, with ties ordered by a hash of user and item.
         """
-        users, user = _renumbered(self.users, self.user)
-        items, item = _renumbered(self.items, self.item)
-        log = replace(self, users=users, items=items, user=user, item=item)
-        return log.take(log.time_order())
+        users, user = _renumbered(self.users, self.user, ALONE)
+        items, item = _renumbered(self.items, self.item, self.team)
+        return replace(self, users=users, items=items, user=user, item=item).in_time_order()
 
-    def time_order(self) -> Longs:
-        """The positions of the events in the order that `ordered` gives them."""
+    def in_time_order(self) -> Self:
+        """The events in the order that `ordered` gives them, with the same codes."""
         if not len(self):
-            return np.empty(0, np.int64)
-        pair = _mixed(_hashes(self.users)[self.user] + _mixed(_hashes(self.items))[self.item])
+            return self
+        ties = _mixed(_hashes(self.users)[self.user] + _mixed(_hashes(self.items))[self.item])
         # The lowest bits only tell apart events that agree in time, user and item.
         for values in (self.rating, self.count):
             if values is not None:
-                pair ^= _mixed(values.view(np.uint64)) >> np.uint64(48)
-        ranks = _dense_ranks(self.time)
-        width = max(1, int(ranks.max()).bit_length())
-        key = (ranks << np.uint64(64 - width)) | (pair & np.uint64(2 ** (64 - width) - 1))
-        return np.argsort(key)
+                ties ^= _mixed(values.view(np.uint64)) >> np.uint64(48)
+        if self.team.size == 1:
+            return self.take(_order(self.time, ties, ALONE))
+        position = _positions(self.time, ties, self.team)
+        return replace(self, position=position).take(np.argsort(position))
 
     def to_frame(self) -> pl.DataFrame:
         """The events with their raw ids: user, item, time and, if present, rating and count."""
@@ -89,9 +94,10 @@ class EventLog:
         return pl.DataFrame(columns)
 
 
-def _renumbered(ids: Ids, codes: Codes) -> tuple[Ids, Codes]:
+def _renumbered(ids: Ids, codes: Codes, sharing: Team) -> tuple[Ids, Codes]:
     used = np.zeros(len(ids), bool)
     used[codes] = True
+    used = sharing.sum(used)
     order = ids.column.arg_sort().to_numpy()
     order = order[used[order]]
     numbers = np.zeros(len(ids), np.int32)
@@ -99,17 +105,41 @@ def _renumbered(ids: Ids, codes: Codes) -> tuple[Ids, Codes]:
     return Ids(ids.column.gather(order)), numbers.take(codes)
 
 
+def _positions(times: Ticks, ties: Hashes, team: Team) -> Longs:
+    """Each event's place among the whole team's. Each member sorts one stretch of time."""
+
+    def places(times: Ticks, ties: Hashes) -> Longs:
+        first = team.borders(len(times))[team.member]
+        found = np.empty(len(times), np.int64)
+        found[_order(times, ties, team)] = np.arange(first, first + len(times))
+        return found
+
+    sample = np.sort(team.joined(times[:: len(times) // _SAMPLED_TIMES + 1]))
+    borders = sample[np.arange(team.size + 1) * (len(sample) - 1) // team.size]
+    return team.ask(borders, places, times, ties)
+
+
+def _order(times: Ticks, ties: Hashes, team: Team) -> Longs:
+    """One key holds a time's rank and as many bits of its tie as the ranks leave room for."""
+    keys = _dense_ranks(times)
+    distinct = team.sum(int(keys.max()) + 1 if len(keys) else 0)
+    width = max(1, (distinct - 1).bit_length())
+    keys <<= np.uint64(64 - width)
+    keys |= ties & np.uint64(2 ** (64 - width) - 1)
+    return np.argsort(keys)
+
+
 def _dense_ranks(times: Ticks) -> Hashes:
     rows = slice(None) if np.all(times[1:] >= times[:-1]) else np.argsort(times)
     rising = times[rows]
     ranks = np.empty(len(times), np.uint64)
-    ranks[rows] = np.cumsum(np.diff(rising, prepend=rising[0]) > 0)
+    ranks[rows] = np.cumsum(np.diff(rising, prepend=rising[:1]) > 0)
     return ranks
 
 
 def _hashes(ids: Ids) -> Hashes:
     """A hash of each text that is the same on every machine and in every release."""
-    return _mixed(np.array([zlib.crc32(text.encode()) for text in ids.texts], np.uint64))
+    return _mixed(np.array([zlib.crc32(text.encode()) for text in ids.column.to_list()], np.uint64))
 
 
 def _mixed(bits: Hashes) -> Hashes:

@@ -8,6 +8,7 @@ import polars as pl
 
 from driftrec.data.clock import Clock, Duration
 from driftrec.kernels.arrays import Array, Codes, Longs, Ticks
+from driftrec.kernels.team import ALONE, Team
 
 _LENGTHS = [Duration.parse(text) for text in ("1y", "6mo", "3mo", "1mo", "1w", "1d", "1h", "1min")]
 _FEWEST_PERIODS = 4
@@ -51,12 +52,12 @@ class Periods:
         ends = self.clock.series(np.full(len(back), self.end))
         return ends.dt.offset_by(steps).cast(pl.Int64).to_numpy()
 
-    def occupied(self, times: Ticks) -> tuple[Codes, Longs]:
+    def occupied(self, times: Ticks, team: Team = ALONE) -> tuple[Codes, Longs]:
         """Number the periods that hold events, oldest first: each time's number, each one's age.
 
         Empty periods get no number, so a long gap costs nothing.
         """
         ages = self.ages(times)
-        distinct = pl.Series(ages).unique().sort().to_numpy()
+        distinct = np.unique(team.joined(pl.Series(ages).unique().to_numpy()))
         numbers = len(distinct) - 1 - np.searchsorted(distinct, ages)
         return numbers.astype(np.int32), distinct[::-1].copy()

@@ -12,6 +12,8 @@ from typing import Self
 import numpy as np
 
 from driftrec.data.clock import YEAR, Clock
+from driftrec.data.log import EventLog
+from driftrec.data.whole import WholeLog
 from driftrec.kernels.arrays import Codes, State, Ticks
 from driftrec.progress import notice
 
@@ -35,27 +37,25 @@ class Timeline:
         self.long_gap = max(self.long_gap, _SHORTEST_LONG_GAP[self.clock])
 
     @classmethod
-    def of(cls, clock: Clock, users: Codes, times: Ticks) -> Self:
-        """The timeline of events in time order. Clip their times to `start` and `now`."""
-        margin = min(-(-len(times) // 10), (len(times) - 2) // 2) if len(times) > 1 else 0
-        middle = int(times[-1 - margin] - times[margin])
-        quorum = min(max(len(times) // 100, _LEAST_QUORUM), _GREATEST_QUORUM)
-        timeline = cls(clock, long_gap=middle, quorum=quorum)
+    def of(cls, log: EventLog) -> Self:
+        """The timeline of a log in time order. Clip its times to `start` and `now`."""
+        whole = WholeLog(log)
+        events = len(whole)
+        margin = min(-(-events // 10), (events - 2) // 2) if events > 1 else 0
+        quorum = min(max(events // 100, _LEAST_QUORUM), _GREATEST_QUORUM)
+        timeline = cls(log.clock, long_gap=whole.time(-1 - margin) - whole.time(margin), quorum=quorum)
 
-        def stray(rows: slice) -> bool:
-            return len(np.unique(np.column_stack([users[rows], times[rows]]), axis=0)) < quorum
-
-        borders = (np.flatnonzero(np.diff(times) > timeline.long_gap) + 1).tolist()
-        first = max((b for b in borders if b <= margin and stray(slice(b))), default=0)
-        late = (b for b in borders if b >= len(times) - margin and stray(slice(b, None)))
-        stop = min(late, default=len(times))
-        timeline.start, timeline.now = int(times[first]), int(times[stop - 1])
+        borders = whole.gaps(timeline.long_gap)[0].tolist()
+        first = max((b for b in borders if b <= margin and whole.visits(0, b) < quorum), default=0)
+        late = (b for b in borders if b >= events - margin and whole.visits(b, events) < quorum)
+        stop = min(late, default=events)
+        timeline.start, timeline.now = whole.time(first), whole.time(stop - 1)
         if first:
-            timeline._report_strays(first, int(times[0]), timeline.start)
-        if stop < len(times):
-            timeline._report_strays(len(times) - stop, int(times[-1]), timeline.now)
+            timeline._report_strays(first, whole.time(0), timeline.start)
+        if stop < events:
+            timeline._report_strays(events - stop, whole.time(-1), timeline.now)
         if real := [border for border in borders if first < border < stop]:
-            timeline._report_gap(int(times[real[-1] - 1]), int(times[real[-1]]))
+            timeline._report_gap(whole.time(real[-1] - 1), whole.time(real[-1]))
         return timeline
 
     def admit(self, user: int, time: int) -> int:

@@ -72,7 +72,7 @@ def without_strays(log: EventLog) -> EventLog:
         raise InputError("The log has no events.")
     log = log.ordered()
     with quiet():
-        timeline = Timeline.of(log.clock, log.user, log.time)
+        timeline = Timeline.of(log)
     inside = log.time == np.clip(log.time, timeline.start, timeline.now)
     if strays := len(log) - int(inside.sum()):
         notice(

@@ -6,7 +6,7 @@ meeting never stands under a condition that only some of them share, nor inside 
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import TypeVar
 
@@ -16,6 +16,10 @@ from driftrec.kernels.arrays import Array, Codes, Longs, offsets
 from driftrec.kernels.grouping import grouped
 
 Parcel = TypeVar("Parcel")
+
+
+class TooFewUsersError(Exception):
+    """A team cannot give each member a user. Its argument is the size of one that could."""
 
 
 class Team:
@@ -41,11 +45,17 @@ class Team:
 
     def joined(self, rows: Array) -> Array:
         """Every member's rows, end to end."""
-        return _end_to_end(self.gather(rows))
+        return rows if self.size == 1 else np.concatenate(self.gather(rows))
 
     def borders(self, count: int) -> Longs:
         """If members hold `count` rows each of one table: where each one's start, and the end."""
         return offsets(np.array(self.gather(count)))
+
+    def even_borders(self, counts: Array) -> Longs:
+        """Borders that give each member about as much of the members' summed `counts` of rows."""
+        starts = offsets(self.sum(counts))
+        inner = np.searchsorted(starts, starts[-1] * np.arange(1, self.size) // self.size)
+        return np.array([0, *inner, len(counts)])
 
     def deal(self, borders: Array, keys: Array, *columns: Array) -> list[Array]:
         """Send each row to the member m for whom `borders[m] <= key < borders[m + 1]`.
@@ -54,12 +64,33 @@ class Team:
         """
         if self.size == 1:
             return [keys, *columns]
+        parts = self._parts(borders, keys)
+        return [np.concatenate(self._send(column, parts)) for column in (keys, *columns)]
+
+    def ask(
+        self, borders: Array, answer: Callable[..., Array], keys: Array, *columns: Array
+    ) -> Array:
+        """`deal` these rows, and let each member `answer` those that it gets, row for row.
+
+        Returns the answers to this member's rows, in their order.
+        """
+        if self.size == 1:
+            return answer(keys, *columns)
+        parts = self._parts(borders, keys)
+        asked = [self._send(column, parts) for column in (keys, *columns)]
+        senders = offsets(np.array([len(rows) for rows in asked[0]]))
+        replies = self.exchange(np.split(answer(*map(np.concatenate, asked)), senders[1:-1]))
+        answers = np.empty((len(keys), *replies[0].shape[1:]), replies[0].dtype)
+        for rows, reply in zip(parts, replies, strict=True):
+            answers[rows] = reply
+        return answers
+
+    def _parts(self, borders: Array, keys: Array) -> list[Codes]:
         starts, order = grouped(np.searchsorted(borders[1:-1], keys, "right"), self.size)
-        parts = np.split(order, starts[1:-1])
-        return [
-            _end_to_end(self.exchange([column.take(rows, axis=0) for rows in parts]))
-            for column in (keys, *columns)
-        ]
+        return np.split(order, starts[1:-1])
+
+    def _send(self, column: Array, parts: list[Codes]) -> list[Array]:
+        return self.exchange([column.take(rows, axis=0) for rows in parts])
 
 
 ALONE = Team()
@@ -102,11 +133,10 @@ class Guests:
         self.receive(table, self._team.exchange(self.lend(table)))
 
     def lend(self, own: Array) -> list[Array]:
-        """The first half of `refresh`, for sharing a meeting: the rows that each member reads."""
+        """Half of `refresh`, for a meeting that serves several tables: each member's parcel."""
         return [own.take(rows, axis=0) for rows in self._lent]
 
     def receive(self, table: Array, arrived: Sequence[Array]) -> None:
-        """The second half: put what each member lent in its place."""
         for start, rows in zip(self._own + self._starts, arrived, strict=False):
             table[start : start + len(rows)] = rows
 
@@ -118,7 +148,3 @@ class Guests:
         table[: self._own] = own[: self._own]
         self.refresh(table)
         return table
-
-
-def _end_to_end(parts: list[Array]) -> Array:
-    return np.concatenate(parts) if parts[1:] else parts[0]

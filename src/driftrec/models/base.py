@@ -24,6 +24,7 @@ from driftrec.models.file import read_state, write_state
 from driftrec.models.ledger import Ledger
 from driftrec.models.listing import Filters, Seen
 from driftrec.models.registry import model_class
+from driftrec.tensor.device import choose_device
 
 
 class Model(Method[S]):
@@ -44,10 +45,12 @@ class Model(Method[S]):
         items: Source | None = None,
         *,
         threads: int | Executor | None = None,
+        device: str | None = None,
     ) -> Self:
         """Learn from a log, and from tables of attributes. If it fails, the model is unchanged."""
         executor = _executor(threads)
         fresh = type(self)(**self.settings.model_dump())
+        fresh._device = self.checked_device(device)
         log = read_events(events, users=users, items=items)
         fresh.ledger, log = Ledger.open(log, self.settings)
         with single_threaded_blas():
@@ -56,6 +59,18 @@ class Model(Method[S]):
             fresh._lock = self._lock
             self.__dict__ = fresh.__dict__
         return self
+
+    @classmethod
+    def checked_device(cls, device: str | None) -> str | None:
+        """Refuse a device that this model or this machine cannot use, before a log is read."""
+        if device is not None:
+            if not cls.takes_device:
+                raise UnsupportedError(
+                    f"{cls.name} runs on the processor alone, so it takes no device. The three "
+                    "EUPD-CTF models and the neural ones do."
+                )
+            choose_device(device, cls.name)
+        return device
 
     def recommend(
         self,

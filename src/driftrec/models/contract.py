@@ -10,6 +10,7 @@ import polars as pl
 from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Array, Codes, Floats, Longs, State, Ticks
 from driftrec.kernels.executor import Executor
+from driftrec.kernels.team import Team
 from driftrec.models.ledger import Ledger
 from driftrec.models.settings import Settings
 
@@ -63,9 +64,17 @@ class Method(ABC, Generic[S]):
     summary: ClassVar[str]
     """One line for `driftrec models`."""
     settings_type: ClassVar[type[Settings]]
+    per_user: ClassVar[tuple[str, ...]] = ()
+    """The paths in `_state` whose rows belong to users, if `_fit` is written for a team.
+
+    Such a model can be fitted on a cluster. The rest of its state must be equal on all members.
+    """
+    takes_device: ClassVar[bool] = False
 
     settings: S
     ledger: Ledger
+    _device: str | None = None
+    """The PyTorch device that `_fit` was asked to use."""
 
     @classmethod
     @cache
@@ -95,6 +104,9 @@ class Method(ABC, Generic[S]):
     def _cold_scores(self, at: int) -> Floats:
         """One score for each item, for someone of whom nothing is known."""
         return self.ledger.history.popularity(len(self.ledger.items))
+
+    def _meet(self, team: Team) -> None:
+        """On a cluster, after `_fit` or `_restore`: get what listing needs from other members."""
 
     def _facts(self) -> dict[str, Any]:
         """What `inspect` should say about the fit."""

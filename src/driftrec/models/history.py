@@ -8,6 +8,7 @@ from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, State, Ticks, grown
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.rows import SortedRows
+from driftrec.kernels.team import Team
 
 _PENDING = 3 * 4096
 
@@ -30,6 +31,8 @@ class History:
     def of(cls, log: EventLog, half_life: int, track_seen: bool) -> Self:
         history = cls(half_life, track_seen=False)
         history._count(log.user, log.item, log.time)
+        if log.team.size > 1:
+            history._pool(log.team, len(log.items))
         if track_seen:
             history._seen = SortedRows.of_pairs(log.user, log.item, len(log.users))
         return history
@@ -92,6 +95,13 @@ class History:
         history._heat, history._heated_at = state["heat"], state["heated_at"]
         history._seen = state["seen"] and SortedRows.restore(state["seen"])
         return history
+
+    def _pool(self, team: Team, item_count: int) -> None:
+        """Count the whole team's events, and their heat."""
+        heat, times = (grown(own, item_count)[:item_count] for own in (self._heat, self._heated_at))
+        self._heated_at = np.max(team.gather(np.where(heat > 0, times, np.iinfo(np.int64).min)), axis=0)
+        waits = np.where(heat > 0, self._heated_at - times, 0) / self._half_life
+        self._heat, self._events = team.sum(heat * np.exp2(-waits)), team.sum(self._events)
 
     def _settle(self, user_count: int = 0) -> None:
         if self._pending:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from driftrec.data.ids import Ids
 from driftrec.data.log import EventLog
 from driftrec.data.reader_settings import ReaderSettings
 from driftrec.data.timeline import Timeline
+from driftrec.data.whole import WholeLog
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Codes, State
 from driftrec.models.history import History
@@ -33,6 +34,9 @@ class Ledger:
     user_attributes: Attributes | None = None
     item_attributes: Attributes | None = None
 
+    PER_USER: ClassVar = ("users", "history/activity", "history/seen", "user_attributes")
+    """The parts of `state` whose rows belong to users."""
+
     @classmethod
     def empty(cls, settings: Settings, clock: Clock = Clock.INSTANTS) -> Self:
         """The ledger of a model that starts with no log."""
@@ -46,10 +50,9 @@ class Ledger:
         if not len(log):
             raise InputError("The log has no events.")
         log = log.ordered()
-        timeline = Timeline.of(log.clock, log.user, log.time)
-        if (timeline.start, timeline.now) != (log.time[0], log.time[-1]):
-            log = replace(log, time=np.clip(log.time, timeline.start, timeline.now))
-            log = log.take(log.time_order())
+        timeline, whole = Timeline.of(log), WholeLog(log)
+        if (timeline.start, timeline.now) != (whole.time(0), whole.time(-1)):
+            log = replace(log, time=np.clip(log.time, timeline.start, timeline.now)).in_time_order()
         given = settings.horizon
         horizon = Duration.parse(given).ticks(log.clock) if given else default_horizon(log)
         history = History.of(log, horizon, settings.track_seen)
@@ -163,7 +166,7 @@ class Ledger:
 
     def _take_attributes(self, log: EventLog) -> None:
         if log.user_attributes:
-            self.users.extend(log.user_attributes.ids.sort())
+            self.users.extend(self.users.absent(log.user_attributes.ids).sort())
         self.describe(log.user_attributes, log.item_attributes)
 
 

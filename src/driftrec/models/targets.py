@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from driftrec.data.log import EventLog
 from driftrec.data.periods import Periods
+from driftrec.data.whole import WholeLog
 from driftrec.errors import UnsupportedError
 from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, Longs, Ticks, offsets
 from driftrec.kernels.grouping import grouped
@@ -34,7 +35,8 @@ class PeriodSettings(Settings):
     )
 
     def periods(self, log: EventLog) -> Periods:
-        grid = Periods.covering(log.clock, log.time[0], log.time[-1], self.period)
+        whole = WholeLog(log)
+        grid = Periods.covering(log.clock, whole.time(0), whole.time(-1), self.period)
         return grid if self.grid_end is None else replace(grid, end=log.clock.tick(self.grid_end))
 
 

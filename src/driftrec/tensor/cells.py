@@ -28,7 +28,7 @@ class Cells:
     @classmethod
     def of(cls, log: EventLog, periods: Periods) -> Self:
         """The events of a log, each as often as its count says. Every known user has a row."""
-        period, ages = periods.occupied(log.time)
+        period, ages = periods.occupied(log.time, log.team)
         shape = (len(log.users), len(log.items), len(ages))
         return cls.summed(log.user, log.item, period, log.count, shape, ages - ages[-1:])
 

@@ -13,6 +13,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from driftrec.kernels.arrays import Codes, Longs, Mask, State, offsets
+from driftrec.kernels.team import ALONE, Team
 from driftrec.progress import notice
 
 BINS = 10
@@ -75,8 +76,8 @@ class Features:
         self._attributes = attributes
 
     @classmethod
-    def fit(cls, table: pl.DataFrame) -> Self:
-        learned = (_learn(column) for column in table.iter_columns())
+    def fit(cls, table: pl.DataFrame, team: Team = ALONE) -> Self:
+        learned = (_learn(column, team) for column in table.iter_columns())
         return cls([attribute for attribute in learned if attribute])
 
     @property
@@ -136,19 +137,21 @@ def _entries(column: pl.Series) -> pl.DataFrame:
     return entries.drop_nulls().cast({"value": pl.String})
 
 
-def _learn(column: pl.Series) -> _Attribute | None:
+def _learn(column: pl.Series, team: Team) -> _Attribute | None:
     if column.dtype.is_numeric():
         numbers = column.cast(pl.Float64).to_numpy()
         numbers = numbers[np.isfinite(numbers)]
+        numbers = team.joined(np.array([numbers.min(), numbers.max()] if len(numbers) else []))
         if not len(numbers):
             return None
         return _Attribute(column.name, None, float(numbers.min()), float(numbers.max()))
-    values = _entries(column)["value"]
-    counts = values.value_counts(name="count").sort("count", "value", descending=[True, False])
-    if len(counts) > max(_FEW_CATEGORIES, len(values) / 2):
+    counts = pl.concat(team.gather(_entries(column)["value"].value_counts(name="count")))
+    counts = counts.group_by("value").sum().sort("count", "value", descending=[True, False])
+    values = counts["count"].sum()
+    if len(counts) > max(_FEW_CATEGORIES, values / 2):
         notice(
             f"The attribute {column.name!r} has {len(counts):,} different values in "
-            f"{len(values):,}, so it counts as free text and is left out of the fit."
+            f"{values:,}, so it counts as free text and is left out of the fit."
         )
         return None
     if len(counts) > MOST_CATEGORIES:

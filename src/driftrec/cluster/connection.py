@@ -1,0 +1,99 @@
+"""From `--cluster` to a client whose workers can run this release."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, TypeAlias
+
+from driftrec import __version__
+from driftrec.errors import ClusterError, InputError, UnsupportedError
+from driftrec.kernels.executor import Threads
+
+if TYPE_CHECKING:
+    from distributed import Client, LocalCluster
+
+Cluster: TypeAlias = "str | Client"
+"""A scheduler's address, "local" for processes on this machine, or a Dask client."""
+
+_SECONDS_TO_CONNECT = 10
+_SECONDS_FOR_A_WORKER = 60.0
+
+
+@contextmanager
+def connect(cluster: Cluster, threads: int | None = None) -> Iterator["Client"]:
+    """A client of this cluster. What is started here ends here, and a given client stays open.
+
+    "local" starts a worker for each core, or for each `threads` cores.
+    """
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UnsupportedError(
+            'A cluster needs the extra cluster: pip install ".[cluster]" in a clone of driftrec.'
+        ) from error
+
+    with ExitStack() as started:
+        if isinstance(cluster, Client):
+            client = cluster
+        elif not isinstance(cluster, str):
+            raise InputError(f'A cluster is an address, "local" or a Dask Client, not {cluster!r}.')
+        else:
+            target = cluster.strip()
+            if target.lower() == "local":
+                each = Threads(1 if threads is None else threads).count
+                target = started.enter_context(local_cluster(Threads().count // each or 1, each))
+            try:
+                client = Client(target, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+            except (OSError, ValueError, TypeError) as error:
+                message = f"No Dask scheduler answers at {cluster!r}: {error}"
+                raise ClusterError(message) from error
+            started.callback(client.close)
+        workers(client)
+        yield client
+
+
+def workers(client: "Client", hoped_for: int = 1, patience: float = 0.0) -> list[str]:
+    """The addresses of the workers. It waits `patience` seconds for so many, and longer for one."""
+    if client.status != "running":
+        raise ClusterError("The connection to the Dask cluster is closed.")
+    start = time.monotonic()
+    while len(found := sorted(client.nthreads())) < hoped_for:
+        if time.monotonic() - start >= (patience if found else _SECONDS_FOR_A_WORKER):
+            break
+        time.sleep(0.1)
+    if not found:
+        raise ClusterError(
+            f"The Dask cluster has had no worker for {_SECONDS_FOR_A_WORKER:.0f} seconds. "
+            "Start some with `dask worker ADDRESS`."
+        )
+
+    def release() -> str | None:  # a local function travels whole, and needs no driftrec there
+        try:
+            from driftrec import __version__
+        except ImportError:
+            return None
+        return __version__
+
+    for address, theirs in client.run(release, workers=found, on_error="ignore").items():
+        if theirs != __version__:
+            has = f"driftrec {theirs}" if theirs else "no driftrec"
+            raise ClusterError(f"The worker at {address} has {has}. Install {__version__} there.")
+    return found
+
+
+def local_cluster(count: int, threads: int) -> "LocalCluster":
+    """A scheduler and worker processes that only this process can reach."""
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=count,
+        threads_per_worker=threads,
+        host="127.0.0.1",
+        # A scheduler runs any code that it is sent, so other accounts here must be kept out.
+        security=True,
+        dashboard_address=None,
+        memory_limit=0,  # a fit checks its own memory, and none of it could be spilled
+        env={"POLARS_MAX_THREADS": str(threads)},
+        silence_logs=logging.CRITICAL,
+    )
