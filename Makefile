@@ -30,7 +30,7 @@ $(VENV)/.demo: pyproject.toml requirements/pins.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml requirements/pins.txt requirements/dev.txt | $(BIN)/python
-	$(INSTALL) -e '.[demo,serve,torch]' -r requirements/dev.txt
+	$(INSTALL) -e '.[cluster,demo,serve,torch]' -r requirements/dev.txt
 	touch $@
 
 $(VENV)/.peers: requirements/benchmarks.txt $(VENV)/.dev

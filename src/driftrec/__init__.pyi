@@ -2,6 +2,7 @@ from .data.datasets import load_dataset as load_dataset
 from .data.log import EventLog as EventLog
 from .data.reading import read_events as read_events
 from .data.simulate import simulate as simulate
+from .errors import ClusterError as ClusterError
 from .errors import DriftrecError as DriftrecError
 from .errors import InputError as InputError
 from .errors import ModelFileError as ModelFileError

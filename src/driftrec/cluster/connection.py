@@ -92,7 +92,8 @@ def local_cluster(count: int, threads: int) -> "LocalCluster":
         host="127.0.0.1",
         # A scheduler runs any code that it is sent, so other accounts here must be kept out.
         security=True,
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",  # its health page is served even with no dashboard
+        scheduler_kwargs={"dashboard": False},
         memory_limit=0,  # a fit checks its own memory, and none of it could be spilled
         env={"POLARS_MAX_THREADS": str(threads)},
         silence_logs=logging.CRITICAL,

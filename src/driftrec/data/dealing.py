@@ -1,6 +1,7 @@
 """Deals the events that a team has read, so that each member holds all those of its own users."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -31,14 +32,16 @@ def dealt(log: EventLog, team: Team) -> EventLog:
     texts = log.users.column.gather(order)
     limits = _limits(texts, counts[order], team)
     borders = np.array([0, *texts.search_sorted(limits, "left"), len(texts)])
-    ranges = [texts[first:stop] for first, stop in zip(borders, borders[1:], strict=False)]
+    ranges = [texts[first:stop] for first, stop in pairwise(borders)]
     users, recoded = Ids.merged(team.exchange(ranges))
     first_numbers = team.borders(len(users))
     numbers = np.zeros(len(counts), np.int32)
     own_first = np.int32(first_numbers[team.member])
     numbers[order] = np.concatenate(team.exchange([codes + own_first for codes in recoded]))
 
-    given = {name: v for name in ("time", "rating", "count") if (v := getattr(log, name)) is not None}
+    given = {
+        name: v for name in ("time", "rating", "count") if (v := getattr(log, name)) is not None
+    }
     user, item, *columns = team.deal(first_numbers, numbers.take(log.user), item, *given.values())
     return replace(
         log,

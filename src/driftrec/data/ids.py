@@ -57,7 +57,9 @@ class Ids:
         first = rising.ne_missing(rising.shift())
         codes = np.empty(len(texts), np.int32)
         codes[order.to_numpy()] = np.cumsum(first.to_numpy()) - 1
-        return cls(rising.filter(first)), np.split(codes, np.cumsum(list(map(len, columns[:-1])), dtype=int))
+        return cls(rising.filter(first)), np.split(
+            codes, np.cumsum(list(map(len, columns[:-1])), dtype=int)
+        )
 
     def __len__(self) -> int:
         return len(self.texts if "texts" in self.__dict__ else self.column)

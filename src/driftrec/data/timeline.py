@@ -43,7 +43,9 @@ class Timeline:
         events = len(whole)
         margin = min(-(-events // 10), (events - 2) // 2) if events > 1 else 0
         quorum = min(max(events // 100, _LEAST_QUORUM), _GREATEST_QUORUM)
-        timeline = cls(log.clock, long_gap=whole.time(-1 - margin) - whole.time(margin), quorum=quorum)
+        timeline = cls(
+            log.clock, long_gap=whole.time(-1 - margin) - whole.time(margin), quorum=quorum
+        )
 
         borders = whole.gaps(timeline.long_gap)[0].tolist()
         first = max((b for b in borders if b <= margin and whole.visits(0, b) < quorum), default=0)

@@ -99,7 +99,9 @@ class History:
     def _pool(self, team: Team, item_count: int) -> None:
         """Count the whole team's events, and their heat."""
         heat, times = (grown(own, item_count)[:item_count] for own in (self._heat, self._heated_at))
-        self._heated_at = np.max(team.gather(np.where(heat > 0, times, np.iinfo(np.int64).min)), axis=0)
+        self._heated_at = np.max(
+            team.gather(np.where(heat > 0, times, np.iinfo(np.int64).min)), axis=0
+        )
         waits = np.where(heat > 0, self._heated_at - times, 0) / self._half_life
         self._heat, self._events = team.sum(heat * np.exp2(-waits)), team.sum(self._events)
 
