@@ -20,15 +20,11 @@ from driftrec.tensor.ncg import Limits, minimize
 from driftrec.tensor.objective import CoupledObjective
 from driftrec.tensor.similarity import similarities
 from tests.tensor import reference
+from tests.tensor.test_objective import LAYOUTS
 
 CPU = torch.device("cpu")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
-LAYOUTS = {
-    "tiled": {"piece_cost": -math.inf},
-    "listed": {"piece_cost": math.inf},
-    "capped": {"neighbours": 3},
-}
 REPEATABLE_ON_CUDA = {
     # No arithmetic, or one thread for each number.
     *(
@@ -119,7 +115,7 @@ def test_the_objective_equals_the_literal_loops(small_parts, device, layout, ran
     assert not math.isfinite(objective.evaluate(point * 1e30)[0])  # and nothing of it lingers
     value, gradient = objective.evaluate(point)
     assert value == objective.value(point) == pytest.approx(sum(terms.values()), rel=1e-6)
-    for found, wanted in zip(objective.factors(gradient), expected, strict=True):
+    for found, wanted in zip(objective.fitted(gradient), expected, strict=True):
         np.testing.assert_allclose(found, wanted, atol=2e-6 * np.abs(wanted).max())
 
 
@@ -137,7 +133,7 @@ def test_the_objective_equals_the_kernels_and_repeats_its_bits(device, layout):
     )
     (value, gradient), wanted = objective.evaluate(point), kernels.evaluate(point.cpu().numpy())
     assert value == pytest.approx(wanted[0], rel=1e-6)
-    for found, factor in zip(objective.factors(gradient), kernels.factors(wanted[1]), strict=True):
+    for found, factor in zip(objective.fitted(gradient), kernels.factors(wanted[1]), strict=True):
         np.testing.assert_allclose(found, factor, atol=1e-5 * np.abs(factor).max())
 
 

@@ -4,6 +4,7 @@ Tahmasbi, Jalali and Shakeri (2021), "Modeling user preference dynamics with cou
 factorization for social media recommendation".
 """
 
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from driftrec.models.factors import FactorModel
 from driftrec.models.targets import PeriodSettings
 from driftrec.progress import is_inner, notice, progress
 from driftrec.tensor.cells import Cells
+from driftrec.tensor.device import choose_device
 from driftrec.tensor.dynamics import exponential_decay, flat_decay, preference_dynamics
 from driftrec.tensor.features import Features
 from driftrec.tensor.layout import Factors
@@ -78,9 +80,18 @@ class _CoupledModel(FactorModel[C]):
 
     factors: Factors
     convergence: Convergence
+    takes_device = True
     _decay = staticmethod(exponential_decay)
 
-    def _similarities(self, counts: Cells, executor: Executor) -> Similarities | None:
+    @classmethod
+    def checked_device(cls, device: str | None) -> str | None:
+        if device is not None:
+            choose_device(device, cls.name, float64=True)
+        return device
+
+    def _similarities(
+        self, counts: Cells, executor: Executor, **options: Any
+    ) -> Similarities | None:
         return None
 
     def _fit(self, log: EventLog, executor: Executor) -> None:
@@ -100,15 +111,25 @@ class _CoupledModel(FactorModel[C]):
         known = self.ledger.user_attributes
         table = known.rows(log.users.texts) if known else pl.DataFrame()
         self._features = Features.fit(table)
-        x, z = (
-            self._decay(counts, preference_dynamics(counts)),
-            self._similarities(counts, executor),
-        )
-        del counts
-        objective = Space(
-            CoupledObjective(x, self._features.encode(table), z, settings.rank, executor)
-        )
-        del x, z  # the objective has its own copies
+        self._period = str(periods.length)
+        x, y = self._decay(counts, preference_dynamics(counts)), self._features.encode(table)
+        if self._device is None:
+            z = self._similarities(counts, executor)
+            del counts
+            objective = Space(CoupledObjective(x, y, z, settings.rank, executor))
+            del x, z  # the objective has its own copies
+            self._descend(objective)
+        else:
+            from driftrec.tensor.device.residence import objective_on
+
+            device = choose_device(self._device, self.name)
+            build_z = partial(self._similarities, counts, executor)
+            with objective_on(device, x, y, build_z, settings.rank, executor) as resident:
+                self._descend(resident)
+
+    def _descend(self, objective: Any) -> None:
+        """Minimise a `Space` or a `DeviceObjective`, each of which has vectors of its own."""
+        settings = self.settings
         with progress(f"Fitting {self.name}") as advance:
             point, self.convergence = minimize(
                 objective,
@@ -121,7 +142,7 @@ class _CoupledModel(FactorModel[C]):
                 raise KeyboardInterrupt
             done = self.convergence.iterations
             notice(f"Interrupted. The model keeps the factors of iteration {done:,}.")
-        self._period, self._cells = str(periods.length), objective.cells
+        self._cells = objective.cells
         self._adopt(objective.fitted(point))
 
     def _adopt(self, factors: Factors) -> None:
@@ -195,9 +216,9 @@ class EUPDCTF(_CoupledModel[EUPDCTFSettings]):
     summary = "Coupled tensor factorization with per-user decay and similar users, as published."
     settings_type = EUPDCTFSettings
 
-    def _similarities(self, counts: Cells, executor: Executor) -> Similarities:
+    def _similarities(self, counts: Cells, executor: Executor, **options: Any) -> Similarities:
         omega, neighbours = self.settings.omega, self.settings.neighbours
-        return similarities(counts, omega, executor, neighbours, rank=self.settings.rank)
+        return similarities(counts, omega, executor, neighbours, rank=self.settings.rank, **options)
 
 
 class EUPDCTF1(_CoupledModel[CTFSettings]):

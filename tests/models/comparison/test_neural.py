@@ -51,10 +51,10 @@ def test_a_fit_leaves_the_callers_torch_as_it_was():
 
 
 def test_a_gpu_is_chosen_when_there_is_one_unless_declined(monkeypatch):
-    from driftrec.models.neural.networks.training import choose_device
-
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **_: torch.device("cuda"))
-    assert (choose_device(True).type, choose_device(False).type) == ("cuda", "cpu")
+    asked = [(True, None), (False, None), (True, "cpu")]
+    chosen = [RRN(gpu=gpu).settings.device("rrn", device).type for gpu, device in asked]
+    assert chosen == ["cuda", "cpu", "cpu"]
 
 
 def test_bpr_max_is_its_formula_without_the_target_itself():

@@ -4,12 +4,15 @@ Each model's network is in `networks`, which nothing imports before a fit.
 """
 
 import math
-from importlib import import_module
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from driftrec.errors import UnsupportedError
 from driftrec.models.stopping import EpochSettings
+from driftrec.tensor.device import choose_device
+
+if TYPE_CHECKING:
+    import torch
 
 
 class NeuralSettings(EpochSettings):
@@ -23,12 +26,6 @@ class NeuralSettings(EpochSettings):
         """A step touches every weight, so a larger log gets larger batches as well as more."""
         return max(1, min(self.batches, math.isqrt(examples) // 8))
 
-
-def require_torch(model: str) -> None:
-    try:
-        import_module("torch")
-    except ImportError as error:
-        raise UnsupportedError(
-            f"Fitting {model} needs PyTorch, which could not be imported ({error}). In a checkout "
-            'of driftrec, install the extra with: pip install ".[torch]"'
-        ) from error
+    def device(self, model: str, asked: str | None) -> "torch.device":
+        """Where to train. A device that the fit names counts for more than `gpu`."""
+        return choose_device("cpu" if asked is None and not self.gpu else asked, model)

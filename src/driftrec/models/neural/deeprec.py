@@ -6,9 +6,9 @@ from pydantic import Field
 
 from driftrec.data.log import EventLog
 from driftrec.kernels.executor import Executor
-from driftrec.kernels.memory import require_memory
 from driftrec.models.factors import FactorModel
-from driftrec.models.neural import NeuralSettings, require_torch
+from driftrec.models.neural import NeuralSettings
+from driftrec.tensor.device import require_room
 
 
 class DeepRecSettings(NeuralSettings):
@@ -46,9 +46,10 @@ class DeepRec(FactorModel[DeepRecSettings]):
     name = "deeprec"
     summary = "A feed-forward net on a user's pooled items, without time (after Zhang et al. 2019)."
     settings_type = DeepRecSettings
+    takes_device = True
 
     def _fit(self, log: EventLog, executor: Executor) -> None:
-        require_torch(self.name)
+        device = self.settings.device(self.name, self._device)
         from driftrec.models.neural.networks.deeprec import DeepRecNetwork
         from driftrec.models.neural.networks.training import seeded
 
@@ -57,8 +58,8 @@ class DeepRec(FactorModel[DeepRecSettings]):
         batch = examples // settings.batch_count(examples)
         numbers = (8 * len(log.items) + 3 * len(log.users)) * width
         numbers += 6 * batch * (width + settings.negatives)
-        require_memory(4 * numbers, "This deeprec fit", "Lower embedding or raise batches.")
-        with seeded(settings):
-            network = DeepRecNetwork(log, settings)
+        require_room(device, 4 * numbers, "This deeprec fit", "Lower embedding or raise batches.")
+        with seeded(settings, device):
+            network = DeepRecNetwork(log, settings, device)
             facts = network.learn(self.name)
             self._keep(*network.factors(), facts)

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from driftrec.data.log import EventLog
 from driftrec.kernels.executor import Executor
-from driftrec.kernels.memory import require_memory
 from driftrec.models.factors import FactorModel
-from driftrec.models.neural import NeuralSettings, require_torch
+from driftrec.models.neural import NeuralSettings
+from driftrec.tensor.device import require_room
 
 
 class GRU4RecSettings(NeuralSettings):
@@ -43,9 +43,10 @@ class GRU4Rec(FactorModel[GRU4RecSettings]):
     name = "gru4rec"
     summary = "A GRU over each user's items, with the BPR-max loss (Hidasi and Karatzoglou 2018)."
     settings_type = GRU4RecSettings
+    takes_device = True
 
     def _fit(self, log: EventLog, executor: Executor) -> None:
-        require_torch(self.name)
+        device = self.settings.device(self.name, self._device)
         from driftrec.models.neural.networks.gru4rec import GRU4RecNetwork
         from driftrec.models.neural.networks.training import seeded
 
@@ -53,8 +54,8 @@ class GRU4Rec(FactorModel[GRU4RecSettings]):
         batch = len(log) // settings.batch_count(len(log))
         numbers = (8 * len(log.items) + 3 * len(log.users) + 50 * settings.hidden) * settings.hidden
         numbers += batch * (30 * settings.hidden + 10 * settings.negatives)
-        require_memory(4 * numbers, "This gru4rec fit", "Lower hidden or raise batches.")
-        with seeded(settings):
-            network = GRU4RecNetwork(log, settings)
+        require_room(device, 4 * numbers, "This gru4rec fit", "Lower hidden or raise batches.")
+        with seeded(settings, device):
+            network = GRU4RecNetwork(log, settings, device)
             facts = network.learn(self.name)
             self._keep(*network.factors(), facts)

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from driftrec.data.log import EventLog
 from driftrec.kernels.executor import Executor
-from driftrec.kernels.memory import require_memory
-from driftrec.models.neural import NeuralSettings, require_torch
+from driftrec.models.neural import NeuralSettings
 from driftrec.models.paths import PathModel
 from driftrec.models.targets import Targets, TargetSettings
+from driftrec.tensor.device import require_room
 
 
 class RRNSettings(TargetSettings, NeuralSettings):
@@ -40,9 +40,10 @@ class RRN(PathModel[RRNSettings]):
     name = "rrn"
     summary = "LSTMs over each user's and item's ratings by period (after Wu et al. 2017)."
     settings_type = RRNSettings
+    takes_device = True
 
     def _fit(self, log: EventLog, executor: Executor) -> None:
-        require_torch(self.name)
+        device = self.settings.device(self.name, self._device)
         from driftrec.models.neural.networks.rrn import RRNNetwork
         from driftrec.models.neural.networks.training import seeded
 
@@ -53,8 +54,8 @@ class RRN(PathModel[RRNSettings]):
         rows = 8 * owners + 6 * min(len(targets), owners * len(ends))
         rows += 16 * (len(targets) + owners * len(ends)) // settings.batch_count(len(targets))
         remedy = "Lower rank or hidden, raise batches, or lengthen period."
-        require_memory(4 * rows * (settings.rank + settings.hidden), "This rrn fit", remedy)
-        with seeded(settings):
-            network = RRNNetwork(targets, period, settings)
+        require_room(device, 4 * rows * (settings.rank + settings.hidden), "This rrn fit", remedy)
+        with seeded(settings, device):
+            network = RRNNetwork(targets, period, settings, device)
             facts = {"period": str(targets.periods.length), **network.learn(self.name)}
             self._keep(network.users.paths(0), network.items.paths(1), ends, targets.units, facts)

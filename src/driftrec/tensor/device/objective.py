@@ -4,7 +4,6 @@ Points and gradients are float64 vectors on the device. An evaluation sends noth
 for it once, for the value.
 """
 
-import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -36,7 +35,7 @@ class DeviceObjective:
         a1, a2, a3, v, u1, u2, _ = self.layout.starts.tolist()
         self.cells = {"x": len(x)}
         """How many cells of each term are not empty."""
-        self._parts = {"x": listed_parts([_fibres(x)], Modes(a1, a2, a3), rank, device)}
+        self._parts = {"x": listed_parts([Fibres.of(x)], Modes(a1, a2, a3), rank, device)}
         if y is not None:
             self.cells["y"], self._parts["y"] = y.nnz, [Attributes(y, a1, v, device)]
         if z is not None:
@@ -47,7 +46,7 @@ class DeviceObjective:
     def start(self, seed: int) -> Tensor:
         return sent(self.layout.start(seed), self._device)
 
-    def factors(self, point: Tensor) -> Factors:
+    def fitted(self, point: Tensor) -> Factors:
         """The factors in a point, back on the host in float32."""
         return self.layout.factors(point.float().cpu().numpy())
 
@@ -67,9 +66,3 @@ class DeviceObjective:
             for part in self._parts[name]
         ]
         return float(torch.stack(halves).sum())
-
-
-def _fibres(x: Cells) -> Fibres:
-    starts = x.fibres()
-    heads, values = starts[:-1], x.value.astype(np.float32)
-    return Fibres(x.user[heads], x.period[heads], np.diff(starts), x.item, values)

@@ -27,11 +27,11 @@ def objective_on(
     device: torch.device,
     x: Cells,
     y: csr_array,
-    build_z: Callable[[Callable[[float, float], None]], Similarities | None],
+    build_z: Callable[..., Similarities | None],
     rank: int,
     executor: Executor,
 ) -> Iterator[DeviceObjective]:
-    """The objective, for one descent. `build_z` passes its argument on as `foresee`."""
+    """The objective, for one descent. `build_z` takes the `foresee` of `similarities`."""
 
     def foresee(listed: float, tiled: float) -> None:
         needed = bytes_needed(x, y, rank, device, listed, tiled)
@@ -41,7 +41,7 @@ def objective_on(
 
     foresee(0, 0)
     with working_on(device, executor.count if isinstance(executor, Threads) else None):
-        yield DeviceObjective(x, y, build_z(foresee), rank, device)
+        yield DeviceObjective(x, y, build_z(foresee=foresee), rank, device)
 
 
 def bytes_needed(

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 class DeepRecNetwork(Network):
     """Each user's distinct items are in a random order, so the held-out ones are random too."""
 
-    def __init__(self, log: EventLog, settings: "DeepRecSettings") -> None:
-        super().__init__(settings)
+    def __init__(self, log: EventLog, settings: "DeepRecSettings", device: torch.device) -> None:
+        super().__init__(settings, device)
         self._settings = settings
         had = SortedRows.of_pairs(log.user, log.item, len(log.users)).arrays
         self._firsts, self._sizes = had.start, had.size.astype(np.int64)

@@ -36,8 +36,8 @@ def bpr_max(own: Tensor, others: Tensor, same: Tensor, penalty: float) -> Tensor
 class GRU4RecNetwork(Network):
     """A *window* is a run of one user's events, each of which predicts the one after it."""
 
-    def __init__(self, log: EventLog, settings: "GRU4RecSettings") -> None:
-        super().__init__(settings)
+    def __init__(self, log: EventLog, settings: "GRU4RecSettings", device: torch.device) -> None:
+        super().__init__(settings, device)
         self._settings = settings
         self._starts, order = grouped(log.user, len(log.users))
         if not settings.sequences:

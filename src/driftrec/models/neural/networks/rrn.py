@@ -109,8 +109,10 @@ class Tower(nn.Module):
 class RRNNetwork(Network):
     """The towers train in turns: each against the other's states, which are held still."""
 
-    def __init__(self, targets: Targets, period: Codes, settings: "RRNSettings") -> None:
-        super().__init__(settings)
+    def __init__(
+        self, targets: Targets, period: Codes, settings: "RRNSettings", device: torch.device
+    ) -> None:
+        super().__init__(settings, device)
         self._targets, self._settings = targets, settings
         self._held = held_out(targets.starts(), settings, self.random)
         self.holds_out = bool(self._held.any())

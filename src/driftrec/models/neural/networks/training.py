@@ -1,6 +1,5 @@
-"""What the networks share: the device, seeding, the training loop and sampled negatives."""
+"""What the networks share: seeding, the training loop and sampled negatives."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,31 +13,21 @@ from torch import Tensor, nn
 from driftrec.kernels.arrays import Array, Floats
 from driftrec.models.neural import NeuralSettings
 from driftrec.models.stopping import best_epoch, run_epochs
+from driftrec.tensor.device import working_on
 
 _LAST_RATE = 0.2  # of the rate: the last epoch settles the noise that the others leave
-_TURN = threading.Lock()  # PyTorch's seed and thread count belong to the whole process
-
-
-def choose_device(gpu: bool) -> torch.device:
-    accelerator = torch.accelerator.current_accelerator(check_available=True) if gpu else None
-    return accelerator or torch.device("cpu")
 
 
 @contextmanager
-def seeded(settings: NeuralSettings) -> Iterator[None]:
+def seeded(settings: NeuralSettings, device: torch.device) -> Iterator[None]:
     """Seed PyTorch and keep it to one thread, whose sums are the same on any number of cores.
 
     Weights start on the CPU and NumPy makes every other draw, so no other generator is used. The
     caller's random state and thread count are put back afterwards.
     """
-    with _TURN, torch.random.fork_rng([]), torch.enable_grad():
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
+    with working_on(device, threads=1), torch.random.fork_rng([]), torch.enable_grad():
         torch.default_generator.manual_seed(settings.seed)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+        yield
 
 
 class Network(nn.Module, ABC):
@@ -46,10 +35,10 @@ class Network(nn.Module, ABC):
 
     holds_out: bool
 
-    def __init__(self, settings: NeuralSettings) -> None:
+    def __init__(self, settings: NeuralSettings, device: torch.device) -> None:
         super().__init__()
         self.random = np.random.default_rng(settings.seed)
-        self.device = choose_device(settings.gpu)
+        self.device = device
         self._plan = settings
 
     @abstractmethod
