@@ -2,7 +2,6 @@ import math
 import operator
 import tracemalloc
 from collections import Counter
-from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
 
@@ -165,9 +164,8 @@ def test_a_team_builds_the_same_tensor(team, neighbours, piece_cost):
     alone = build(whole, executor=Threads(2))
     parts = together(4, lambda on: build(shares[on.team.member], executor=on))
     assert {part.size for part in parts} == {alone.size}
-    for side in (lambda z: z.listed, lambda z: z.transposed()):
-        fibres = [_fibres(side(z), first) for z, first in zip(parts, borders, strict=False)]
-        assert reduce(operator.or_, fibres) == _fibres(side(alone))
+    fibres = [_fibres(z.listed, first) for z, first in zip(parts, borders, strict=False)]
+    assert reduce(operator.or_, fibres) == _fibres(alone.listed)
 
     def bands(*tensors):
         return sorted(
@@ -176,12 +174,6 @@ def test_a_team_builds_the_same_tensor(team, neighbours, piece_cost):
 
     assert bands(*parts) == bands(alone)
     assert all(bool(part.bands) == bool(alone.bands) for part in parts)
-
-
-def test_the_partners_side_holds_the_same_cells(team):
-    z = similarities(team[0], 3, Threads(1), 4)
-    mirrored = listed(replace(z, listed=z.transposed()).listed_cells())
-    assert {(u, v, t): value for (v, u, t), value in mirrored.items()} == unpacked(z)
 
 
 @pytest.mark.parametrize("omega", [1, 3, 64])

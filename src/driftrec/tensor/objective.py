@@ -51,7 +51,7 @@ class CoupledObjective:
         listed = sides([Fibres.of(x)], _X, heights, executor, first)
         bands = [] if z is None else z.bands
         if z is not None:
-            listed += sides(z.listed, _Z, heights, executor, first, z.mirrored is z.listed)
+            listed += sides(z.listed, _Z, heights, executor, first, z.symmetric)
         splits = [_split(factor, listed, heights, team) for factor in range(len(heights))]
         for at, side in enumerate(listed):
             listed[at] = side.dealt(splits[side.modes.left])

@@ -41,7 +41,7 @@ class Side(NamedTuple):
 
     def dealt(self, split: Split) -> Self:
         """The fibres of this member's left rows."""
-        return self._replace(fibres=_merged(split.team.exchange(self.fibres.cut(split.borders))))
+        return self._replace(fibres=merged(split.team.exchange(self.fibres.cut(split.borders))))
 
 
 def sides(
@@ -56,7 +56,7 @@ def sides(
     size = executor.team.sum(sum(len(block.values) for block in blocks))
     if not size:
         return []
-    fibres = _merged(blocks)
+    fibres = merged(blocks)
     fibres = fibres._replace(left=fibres.left + first)
     users, others = heights[modes.left], heights[modes.right]
     short = min(users, others) * block_count(CELL_COST * size) * _CELLS_FOR_A_SHARE < size
@@ -68,7 +68,7 @@ def sides(
     return [mirrored] if short else [direct, mirrored]
 
 
-def _merged(blocks: list[Fibres]) -> Fibres:
+def merged(blocks: list[Fibres]) -> Fibres:
     """The blocks in order of left row and period. Parts of one fibre join in order of block."""
     blocks = [block for block in blocks if len(block.left)] or [_NO_FIBRES]
     left, period, sizes = (np.concatenate([block[at] for block in blocks]) for at in range(3))

@@ -7,33 +7,29 @@ A member of a team gets the cells of its own users, by their codes. Their partne
 numbers in the whole team. No cell depends on the size of the team.
 """
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, get_index_dtype, vstack
+from scipy.sparse import csr_array
 
-from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, offsets
-from driftrec.kernels.executor import Executor, balanced_spans
-from driftrec.kernels.jit import lean_kernel
+from driftrec.kernels.arrays import Doubles, offsets
+from driftrec.kernels.executor import Executor
 from driftrec.kernels.memory import require_memory
 from driftrec.kernels.team import Team
 from driftrec.progress import progress
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.crowd import Crowd, Crowds
 from driftrec.tensor.dense import ENTRY_COST, Band, band_spans, empty_bands, tile_bytes
+from driftrec.tensor.sides import merged
 from driftrec.tensor.sparse import CELL_COST, Fibres
 
-_NONE = np.empty(0, np.int32)
-_NO_FIBRES = Fibres(_NONE, _NONE, _NONE.astype(np.int64), _NONE, _NONE.astype(np.float32))
 _PIECE_COST = 30_000.0
-_CELLS_IN_A_BLOCK = 1 << 17
-_BYTES_IN_AN_EXACT_CELL = 10
-_BYTES_IN_A_CAPPED_CELL = 24  # 8 from each side, and a copy while its period is transposed
+# At the peak, with the objective: alone, and in a team, which makes copies to deal them out.
+_BYTES_IN_AN_EXACT_CELL, _BYTES_IN_A_CAPPED_CELL = (16, 24), (16, 36)
+_BYTES_IN_A_FIBRE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,25 +37,17 @@ class Similarities:
     """The known cells of Z. Well-filled periods are held in tiles, and the others are listed."""
 
     listed: list[Fibres]
-    mirrored: list[Fibres]
     bands: list[Band]
     """This member's share of them. Their users go by their numbers in the whole team."""
     size: int
     """How many cells are known in the whole team."""
     shape: tuple[int, int, int]
-
-    @property
-    def symmetric(self) -> bool:
-        return self.mirrored is self.listed
+    symmetric: bool
 
     def listed_cells(self) -> Cells:
-        user, period, sizes, partner, value = Fibres.joined([_NO_FIBRES, *self.listed])
+        user, period, sizes, partner, value = merged(self.listed)
         user, period = np.repeat(user, sizes), np.repeat(period, sizes)
         return Cells.summed(user, partner, period, value, self.shape)
-
-    def transposed(self) -> list[Fibres]:
-        """The listed cells in which this member's users are the partners, from their side."""
-        return self.mirrored
 
 
 def similarities(
@@ -87,16 +75,16 @@ def similarities(
     known, entries = sum(p.cells for p in plans), sum(p.entries for p in plans) / team.size
     if foresee:
         foresee(known, entries)
+    cell_bytes = (_BYTES_IN_A_CAPPED_CELL if neighbours else _BYTES_IN_AN_EXACT_CELL)[team.size > 1]
+    needed = cell_bytes * known + tile_bytes(rank) * entries
+    needed += _BYTES_IN_A_FIBRE * sum(planned.fibres for planned in plans)
     if neighbours is None:
-        needed = _BYTES_IN_AN_EXACT_CELL * known + tile_bytes(rank) * entries
         remedy = "Keep only each user's nearest neighbours, for example with neighbours=50."
         require_memory(needed, "The exact similarity tensor", remedy)
     else:
-        needed = _BYTES_IN_A_CAPPED_CELL * known
         require_memory(needed, "The similarity tensor", "Lower the setting neighbours.")
 
     listed: list[Fibres] = []
-    mirrored = listed if neighbours is None else []
     bands: list[Band] = []
     size, loads = 0, np.zeros(team.size)
     with progress("Building the similarity tensor") as advance:
@@ -113,62 +101,55 @@ def similarities(
                 if crowd.period in tiled:
                     bands += (dealt := _dealt_bands(crowd, loads, team))
                     fills += (job for band in dealt for job in crowd.fills(band, omega))
-                elif neighbours is None:
-                    listings += crowd.listings(omega)
                 else:
-                    jobs = crowd.listings(omega)
-                    fibres = Fibres.joined([_NO_FIBRES, *executor.map(run, jobs)])
-                    listed += _blocks(fibres)
-                    mirrored += _blocks(_mirrored(fibres, crowd, team))
+                    listings += crowd.listings(omega)
             size += sum(executor.map(run, fills))
             listed += executor.map(run, listings)
     size = team.sum(size + sum(len(fibres.values) for fibres in listed))
-    return Similarities(
-        listed, mirrored, bands, size, (cells.shape[0], crowds.users, cells.shape[2])
-    )
+    shape = (cells.shape[0], crowds.users, cells.shape[2])
+    # Merged here, the blocks are gone before the objective makes the partners' side.
+    return Similarities([merged(listed)] if listed else [], bands, size, shape, neighbours is None)
 
 
 def nearest_similarities(cells: Cells, omega: float, neighbours: int, executor: Executor) -> Cells:
-    """Z with each user's few nearest neighbours in each period, who take the place of the items."""
+    """Z with each user's nearest neighbours in each period, who take the place of the items."""
     crowds = Crowds(cells, neighbours, executor)
+
+    def run(job: partial[Fibres]) -> Fibres:
+        fibres = job()
+        matrix = csr_array((fibres.values, fibres.right, offsets(fibres.sizes).astype(np.int32)))
+        matrix.sort_indices()
+        return fibres._replace(right=matrix.indices, values=matrix.data)
+
     blocks: list[Fibres] = []
     for batch in crowds:
-        jobs = [job for crowd in batch for job in crowd.listings(omega)]
-        blocks += executor.map(operator.call, jobs)
-    users, _, periods = cells.shape
-    sizes = np.zeros(users, np.int64)
-    for block in blocks:
-        sizes[block.left] += block.sizes
-    cursors = offsets(sizes)
-    partner, period = np.empty(cursors[-1], np.int32), np.empty(cursors[-1], np.int32)
-    value = np.empty(cursors[-1], np.float32)
-
-    def merge(users: tuple[int, int]) -> None:
-        for block in blocks:
-            _append(block, *users, cursors, partner, period, value)
-
-    executor.map(merge, balanced_spans(cursors, 8))
+        blocks += executor.map(run, [job for crowd in batch for job in crowd.listings(omega)])
+    user, period, sizes, partner, value = merged(blocks)
     blocks.clear()
-    user = np.repeat(np.arange(users, dtype=np.int32), sizes)
-    return Cells(user, partner, period, value, (users, crowds.users, periods), cells.ages)
+    user, period = executor.map(partial(np.repeat, repeats=sizes), (user, period))
+    shape = (cells.shape[0], crowds.users, cells.shape[2])
+    return Cells(user, partner, period, value, shape, cells.ages)
 
 
 class _Plan(NamedTuple):
     period: int
     cells: float
     """About how many this member will list."""
+    fibres: int
     entries: int
     """How many the whole team will hold in tiles."""
 
 
 def _plan(crowd: Crowd, neighbours: int | None, piece_cost: float) -> _Plan:
     if neighbours is not None:
-        return _Plan(crowd.period, float(crowd.bounds[crowd.own].sum()), 0)
+        return _Plan(crowd.period, float(crowd.bounds[crowd.own].sum()), len(crowd.own), 0)
     known, rows = crowd.estimate_known(), band_spans(len(crowd.users))
     side = rows[-1][1]
     if 2 * CELL_COST * known > ENTRY_COST * side**2 + piece_cost:
-        return _Plan(crowd.period, 0, sum((stop - first) * (side - first) for first, stop in rows))
-    return _Plan(crowd.period, known * len(crowd.own) / len(crowd.users), 0)
+        return _Plan(
+            crowd.period, 0, 0, sum((stop - first) * (side - first) for first, stop in rows)
+        )
+    return _Plan(crowd.period, known * len(crowd.own) / len(crowd.users), len(crowd.own), 0)
 
 
 def _dealt_bands(crowd: Crowd, loads: Doubles, team: Team) -> list[Band]:
@@ -179,55 +160,3 @@ def _dealt_bands(crowd: Crowd, loads: Doubles, team: Team) -> list[Band]:
         loads[member] += band.tiles.size
         own += [band] if member == team.member else []
     return own
-
-
-def _mirrored(fibres: Fibres, crowd: Crowd, team: Team) -> Fibres:
-    """The cells of a period in which this member's users are the partners, from everyone's own."""
-    rows = np.zeros(crowd.users[-1] + 1, np.int32)
-    rows[crowd.users] = np.arange(len(crowd.users))
-    shape = (len(fibres.left), len(crowd.users))
-    starts = offsets(fibres.sizes).astype(get_index_dtype(maxval=len(fibres.right)))
-    by_partner = csr_array((fibres.values, rows[fibres.right], starts), shape).tocsc()
-    listers = team.joined(fibres.left + np.int32(crowd.first_user))
-    if team.size > 1:
-        parts = team.exchange([by_partner[:, slice(*rows)] for rows in pairwise(crowd.borders)])
-        by_partner = vstack(parts, "csc")
-    sizes = np.diff(by_partner.indptr).astype(np.int64)
-    chosen = np.flatnonzero(sizes)
-    period = np.full(len(chosen), crowd.period, np.int32)
-    right = listers[by_partner.indices]
-    return Fibres(crowd.codes(crowd.own[chosen]), period, sizes[chosen], right, by_partner.data)
-
-
-def _blocks(fibres: Fibres) -> list[Fibres]:
-    """Views of these fibres, with like numbers of cells."""
-    left, period, sizes, right, values = fibres
-    starts, blocks = offsets(sizes), []
-    for first, stop in balanced_spans(starts, starts[-1] // _CELLS_IN_A_BLOCK + 1):
-        own, cells = slice(first, stop), slice(starts[first], starts[stop])
-        blocks.append(Fibres(left[own], period[own], sizes[own], right[cells], values[cells]))
-    return blocks
-
-
-@lean_kernel
-def _append(
-    block: Fibres,
-    first: int,
-    stop: int,
-    cursors: Longs,
-    partner: Codes,
-    period: Codes,
-    value: Floats,
-) -> None:
-    """Put the fibres of users `first` to `stop` at their cursors, each in order of partner."""
-    end = 0
-    for fibre in range(len(block.left)):
-        user, start, end = block.left[fibre], end, end + block.sizes[fibre]
-        if first <= user < stop:
-            for cell in range(start, end):
-                at = cursors[user]
-                for other in range(start, end):  # among so few, counting beats sorting
-                    at += block.right[np.uint64(other)] < block.right[cell]
-                partner[at], value[at] = block.right[cell], block.values[cell]
-                period[at] = block.period[fibre]
-            cursors[user] += end - start
