@@ -6,6 +6,9 @@ from driftrec.kernels.arrays import Array, Codes, Floats, Longs, Mask
 from driftrec.kernels.jit import inlined, lean_kernel, typed_int
 from driftrec.kernels.rows import RowArrays, holds
 
+LOWEST = np.float32(-3e38)
+"""The least score that is ever listed."""
+
 
 def best_first(scores: Array, k: int) -> Longs:
     """The positions of the k largest scores, compared as float32."""
@@ -37,6 +40,14 @@ def sort_heap(keys: Codes, scores: Floats, size: int) -> None:
         key, score = keys[last], scores[last]
         keys[last], scores[last] = keys[0], scores[0]
         _sink(keys, scores, last, key, score)
+
+
+@inlined
+def finish(keys: Codes, scores: Floats, size: int) -> None:
+    """`sort_heap`, and pad the list with key -1."""
+    sort_heap(keys, scores, size)
+    for at in range(size, len(keys)):
+        keys[at] = -1
 
 
 @inlined
@@ -78,7 +89,7 @@ def select(
     """
     for row in range(len(starts) - 1):
         heap_keys, heap_scores = best_keys[row], best_scores[row]
-        size, floor = typed_int(0), np.float32(-3e38)
+        size, floor = typed_int(0), LOWEST
         for at in range(starts[row], starts[row + 1]):
             score = scores[at]
             if score >= floor:
@@ -90,6 +101,4 @@ def select(
                 size = offer(heap_keys, heap_scores, size, key, score)
                 if size == len(heap_keys):
                     floor = heap_scores[0]
-        sort_heap(heap_keys, heap_scores, size)
-        for at in range(size, len(heap_keys)):
-            heap_keys[at] = -1
+        finish(heap_keys, heap_scores, size)

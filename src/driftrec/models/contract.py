@@ -1,15 +1,17 @@
 """The contract: what a model supplies. It works in codes and ticks, and never sees an id."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 
 from driftrec.data.log import EventLog
-from driftrec.kernels.arrays import Array, Codes, Floats, Longs, State, Ticks
+from driftrec.kernels.arrays import Array, Codes, Floats, Longs, Mask, State, Ticks
 from driftrec.kernels.executor import Executor
+from driftrec.kernels.rows import RowArrays
 from driftrec.kernels.team import Team
 from driftrec.models.ledger import Ledger
 from driftrec.models.settings import Settings
@@ -34,6 +36,10 @@ class Candidates(NamedTuple):
     starts: Longs
     items: Codes
     scores: Floats
+
+
+Search: TypeAlias = Callable[[Mask, RowArrays, Codes, Codes, Floats], object]
+"""Finds some users' best items itself. It takes the last five arguments of `topk.select`."""
 
 
 class Reason(NamedTuple):
@@ -70,6 +76,8 @@ class Method(ABC, Generic[S]):
     Such a model can be fitted on a cluster. The rest of its state must be equal on all members.
     """
     takes_device: ClassVar[bool] = False
+    searches: ClassVar[bool] = False
+    """Whether `_candidates` gives a `Search`, which is exact under any filter."""
 
     settings: S
     ledger: Ledger
@@ -117,7 +125,7 @@ class Method(ABC, Generic[S]):
 
     def _candidates(
         self, users: Codes, at: int, k: int, unseen_only: bool, attributes: pl.DataFrame | None
-    ) -> Candidates:
+    ) -> Candidates | Search:
         """Each user's likeliest items for a list of k, so that not all need scoring.
 
         Scores agree with `_scores`. If `attributes` is given, the users have no event, and scores

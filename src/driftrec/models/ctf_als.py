@@ -86,10 +86,13 @@ class CTFALS(FactorModel[CTFALSSettings]):
         self._placement = taste.placement
         self._keep(taste.users[:, : taste.rank], taste.items[:, : taste.rank], {})
 
+    def _place(self, users: Codes, attributes: pl.DataFrame) -> Floats | None:
+        return self._placement.of_table(attributes) if self._placement else None
+
     def _fold_in(self, users: Codes, attributes: pl.DataFrame, at: int) -> Floats:
-        if self._placement is None:
+        if (vectors := self._place(users, attributes)) is None:
             return np.tile(self._cold_scores(at), (len(users), 1))
-        return self._items.scores(self._placement.of_table(attributes))
+        return self._items.scores(vectors)
 
     def _state(self) -> State:
         return super()._state() | {"placement": self._placement and self._placement.state()}

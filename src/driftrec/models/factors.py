@@ -1,16 +1,15 @@
 """Scores that are inner products of a user's vector and an item's."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from driftrec.kernels.arrays import Array, Codes, Floats, State
-from driftrec.kernels.jit import kernel
-from driftrec.kernels.vectors import LANES, load, padded, splat, store
+from driftrec.kernels.products import ItemVectors
 from driftrec.models.base import Model
-from driftrec.models.contract import S
-
-_PANEL = 8 * LANES  # enough sums in flight to hide the latency of each
+from driftrec.models.contract import Candidates, Method, S, Search
 
 
 def cosines(vectors: Array, row: int) -> Floats:
@@ -22,28 +21,19 @@ def cosines(vectors: Array, row: int) -> Floats:
     return found.astype(np.float32)
 
 
-class ItemVectors:
-    """Items laid out for scoring. Unlike BLAS, it gives a user the same bits in any batch.
-
-    >>> ItemVectors(np.array([[1, 0], [0, 1], [1, 1]])).scores(np.array([[2, 3]]))
-    array([[2., 3., 5.]], dtype=float32)
-    """
-
-    def __init__(self, vectors: Array) -> None:
-        self.vectors: Floats = np.asarray(vectors, np.float32)
-        panels = padded(self.vectors.T, _PANEL).reshape(vectors.shape[1], -1, _PANEL)
-        self._panels = np.ascontiguousarray(panels.transpose(1, 0, 2))
-
-    def scores(self, users: Array) -> Floats:
-        """A row of scores for each of these user vectors."""
-        scores = np.empty((len(users), len(self.vectors)), np.float32)
-        rest = np.empty(_PANEL, np.float32)
-        _multiply(np.require(users, np.float32, ["C", "W"]), self._panels, rest, scores)
-        return scores
-
-
 class FactorModel(Model[S]):
     """A model whose fit ends in one vector for each user and item, which it gives to `_keep`."""
+
+    searches = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A subclass that changes the scores, but not the vectors behind them, cannot search."""
+        super().__init_subclass__(**options)
+        own, search = vars(cls), FactorModel._candidates
+        misplaced = "_fold_in" in own and "_place" not in own and cls._place != FactorModel._place
+        if (cls._scores is not FactorModel._scores or misplaced) and cls._candidates is search:
+            cls._candidates = Method._candidates  # type: ignore[method-assign]
+        cls.searches = own.get("searches", cls._candidates is search)
 
     def _keep(self, users: Array, items: Array, facts: dict[str, Any]) -> None:
         self._users, self._items = np.asarray(users, np.float32), ItemVectors(items)
@@ -51,6 +41,20 @@ class FactorModel(Model[S]):
 
     def _scores(self, users: Codes, at: int) -> Floats:
         return self._items.scores(self._users[users])
+
+    def _candidates(
+        self, users: Codes, at: int, k: int, unseen_only: bool, attributes: pl.DataFrame | None
+    ) -> Candidates | Search:
+        if attributes is None:
+            return partial(self._items.search, self._users[users])
+        if attributes.height and (vectors := self._place(users, attributes)) is not None:
+            return partial(self._items.search, vectors)
+        nothing = np.empty(0, np.int32)
+        return Candidates(np.zeros(len(users) + 1, np.int64), nothing, nothing.view(np.float32))
+
+    def _place(self, users: Codes, attributes: pl.DataFrame) -> Array | None:
+        """The vectors whose products `_fold_in` gives, if it does. A row of NaN has none."""
+        return None
 
     def _item_similarity(self, item: int) -> Floats:
         return cosines(self._items.vectors, item)
@@ -66,22 +70,3 @@ class FactorModel(Model[S]):
 
     def _restore(self, state: State) -> None:
         self._keep(state["users"], state["items"], state["facts"])
-
-
-@kernel
-def _multiply(users: Floats, panels: Floats, rest: Floats, scores: Floats) -> None:
-    rank, item_count = panels.shape[1], scores.shape[1]
-    for panel in range(len(panels)):
-        first = panel * _PANEL
-        for user in range(len(users)):
-            sums = splat(0.0, _PANEL)
-            for r in range(rank):
-                sums += splat(users[user, r], _PANEL) * load(
-                    panels, (panel * rank + r) * _PANEL, _PANEL
-                )
-            if first + _PANEL <= item_count:
-                store(scores, user * item_count + first, sums)
-            else:
-                store(rest, 0, sums)
-                for item in range(first, item_count):
-                    scores[user, item] = rest[item - first]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -16,7 +16,7 @@ from driftrec.kernels.executor import Executor, spans
 from driftrec.kernels.memory import require_memory
 from driftrec.kernels.rows import RowArrays, SortedRows
 from driftrec.kernels.topk import select
-from driftrec.models.contract import Candidates, Method
+from driftrec.models.contract import Candidates, Method, Search
 from driftrec.models.ledger import Ledger
 
 Seen: TypeAlias = Literal["auto", "allow", "exclude"]
@@ -25,6 +25,7 @@ Lists: TypeAlias = tuple[Codes, Floats]
 
 _SCORES_IN_A_BLOCK = 1 << 21
 _USERS_IN_A_BLOCK = 32
+_USERS_IN_A_SEARCH = 512
 _LONGEST_PROPOSED = 1000
 _BYTES_IN_A_ROW = 80
 _NO_KEYS = np.empty(0, np.int32)
@@ -73,14 +74,15 @@ class Filters:
             )
         return cls(allowed, index.arrays)
 
-    def best(self, users: Codes, scored: Floats | Candidates, k: int) -> Lists:
+    def best(self, users: Codes, scored: Floats | Candidates | Search, k: int) -> Lists:
         """The k best admissible items of each row of a matrix, or of each user's candidates."""
-        if not isinstance(scored, Candidates):
+        if isinstance(scored, np.ndarray):
             starts = np.arange(len(users) + 1) * scored.shape[1]
             scored = Candidates(starts, _NO_KEYS, np.ascontiguousarray(scored, np.float32).ravel())
         rows = users if self.seen else np.full(len(users), -1, np.int32)
         items, scores = np.empty((len(users), k), np.int32), np.zeros((len(users), k), np.float32)
-        select(*scored, self.allowed, self.seen or _NO_ROWS, rows, items, scores)
+        search = partial(select, *scored) if isinstance(scored, Candidates) else scored
+        search(self.allowed, self.seen or _NO_ROWS, rows, items, scores)
         return items, scores
 
 
@@ -105,9 +107,12 @@ def best_lists(
 
     # Candidates suit an open catalogue. A narrow filter could leave out the best allowed items.
     narrow = filters.allowed is not _ALL and filters.allowed.mean() < 0.9
-    propose = "candidates" in model.abilities() and not narrow and k <= _LONGEST_PROPOSED
+    propose = "candidates" in model.abilities() and k <= _LONGEST_PROPOSED
+    propose &= model.searches or not narrow
 
-    def fill(rows: Array, step: int, score: Callable[[Array], Floats | Candidates]) -> None:
+    def fill(
+        rows: Array, step: int, score: Callable[[Array], Floats | Candidates | Search]
+    ) -> None:
         def work(block: tuple[int, int]) -> None:
             part = rows[slice(*block)]
             items[part], scores[part] = filters.best(users[part], score(part), k)
@@ -124,10 +129,11 @@ def best_lists(
             unseen = filters.seen is not None
             fill(
                 rows,
-                _USERS_IN_A_BLOCK,
+                _USERS_IN_A_SEARCH if model.searches else _USERS_IN_A_BLOCK,
                 lambda part: model._candidates(users[part], at, k, unseen, described(part)),
             )
-            rows = rows[items[:, -1][rows] < 0]
+            # A search is short only if the items are too few, or if it could not be made at all.
+            rows = rows[items[:, 0 if model.searches else -1][rows] < 0]
         if len(rows):
             fill(rows, min(max(1, _SCORES_IN_A_BLOCK // item_count), 4 * _USERS_IN_A_BLOCK), score)
 

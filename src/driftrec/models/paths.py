@@ -8,9 +8,9 @@ import numpy as np
 
 from driftrec.kernels.arrays import Array, Codes, Floats, Longs, State, Ticks, offsets
 from driftrec.kernels.grouping import grouped
+from driftrec.kernels.products import ItemVectors
 from driftrec.models.base import Model
 from driftrec.models.contract import S
-from driftrec.models.factors import ItemVectors
 from driftrec.models.targets import Units
 from driftrec.tensor.cells import run_starts
 

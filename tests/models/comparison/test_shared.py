@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 import driftrec as dr
+from driftrec.kernels.products import ItemVectors
 from driftrec.models import stopping
-from driftrec.models.factors import ItemVectors, cosines
+from driftrec.models.factors import cosines
 from driftrec.models.paths import Paths
 from driftrec.models.stopping import EpochSettings, best_epoch, held_out
 from driftrec.models.targets import Targets, TargetSettings

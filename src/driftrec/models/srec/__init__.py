@@ -12,7 +12,7 @@ from driftrec.data.clock import YEAR, Clock
 from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, State, Ticks, grown
 from driftrec.kernels.executor import spans
 from driftrec.kernels.memory import require_memory
-from driftrec.models.factors import ItemVectors
+from driftrec.kernels.products import ItemVectors
 from driftrec.models.online import OnlineModel
 from driftrec.models.ratings import RatingSettings
 from driftrec.models.srec import beliefs

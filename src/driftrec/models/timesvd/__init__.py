@@ -8,8 +8,8 @@ from pydantic import Field
 from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Array, Codes, Floats, State, Ticks
 from driftrec.kernels.executor import Executor
+from driftrec.kernels.products import ItemVectors
 from driftrec.models.base import Model
-from driftrec.models.factors import ItemVectors
 from driftrec.models.stopping import EpochSettings, best_epoch, held_out, run_epochs
 from driftrec.models.targets import Targets, TargetSettings, Units
 from driftrec.models.timesvd.calendar import Calendar
