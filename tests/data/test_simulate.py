@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,12 @@ def test_a_seed_fixes_the_log():
     assert one.equals(same) and not one.equals(other)
     assert one.height == 2000 and one["time"].is_sorted()
     assert set(one["rating"]) == {1, 2, 3, 4, 5}
+
+
+def test_the_size_of_a_chunk_changes_nothing(monkeypatch):
+    whole = simulate(2000).to_frame()
+    monkeypatch.setattr(sys.modules[simulate.__module__], "_CHUNK", 7)
+    assert simulate(2000).to_frame().equals(whole)
 
 
 def test_popularity_has_a_long_tail():
