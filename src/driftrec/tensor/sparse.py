@@ -10,14 +10,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats, Longs, distinct, offsets
-from driftrec.kernels.jit import inlined, kernel
-from driftrec.kernels.vectors import load, splat, store, total
+from driftrec.kernels.jit import inlined, lean_kernel
+from driftrec.kernels.tiles import prefetch
+from driftrec.kernels.vectors import LANES, load, splat, store, total
 from driftrec.tensor.cells import Cells, run_starts
 from driftrec.tensor.pieces import SLAB, Modes, Piece
 
 CELL_COST = 1.5
 """Nanoseconds for one visit."""
 FIBRE_COST = 15.0
+_AHEAD = 128  # cells; a large factor lies in main memory, and waiting for a row triples the time
 
 
 class Fibres(NamedTuple):
@@ -74,7 +76,7 @@ class FibreBlock(Piece):
         return _fibre_errors(factors, self._counted, self._scatters, *arrays)
 
 
-@kernel
+@lean_kernel
 def _fibre_errors(
     factors: Floats,
     counted: bool,
@@ -92,41 +94,48 @@ def _fibre_errors(
 
     If it `scatters`, the gradient starts with the rows of the right factor.
     """
-    width, rights, squares = factors.shape[1], factors[first_right:], 0.0
-    with_gradient = len(gradient) > 0
+    width, squares, last = factors.shape[1], 0.0, len(others) - 1
+    rights, with_gradient = first_right * width, len(gradient) > 0
     scatters &= with_gradient
     for at in range(0, gradient.size, SLAB):
         store(gradient, at, splat(0, SLAB))
-    for fibre in range(len(starts) - 1):
-        span = slice(starts[fibre], starts[fibre + 1])
-        other, known = others[span], values[span]
-        own, period = slots[0, fibre], slots[1, fibre]
+    for fibre in range(np.uint64(len(starts) - 1)):
+        first, stop = np.uint64(starts[fibre]), np.uint64(starts[fibre + np.uint64(1)])
+        own, period = np.uint32(slots[0, fibre]), np.uint32(slots[1, fibre])
         own_at, period_at = rows[own] * width, rows[period] * width
-        # Later slabs only change what is left for the first to explain. Most ranks have none.
+        # Most ranks have one slab. Any others add their part of the prediction beforehand.
         for slab in range(SLAB, width, SLAB):
             scaled = load(factors, own_at + slab, SLAB) * load(factors, period_at + slab, SLAB)
-            for cell in range(len(other)):
-                part = total(scaled * load(rights, other[cell] * width + slab, SLAB))
-                errors[cell] = known[cell] - part
-            known = errors
-        for slab in range(0, width if with_gradient else SLAB, SLAB):
-            left, timing = load(factors, own_at + slab, SLAB), load(factors, period_at + slab, SLAB)
-            scaled, pulled = left * timing, splat(0, SLAB)
-            for cell in range(len(other)):
-                at = other[cell] * width + slab
-                right = load(rights, at, SLAB)
-                if slab == 0:
-                    errors[cell] = error = total(scaled * right) - known[cell]
-                    squares += np.float64(error) ** 2
-                else:
-                    error = errors[cell]
-                pulled += splat(error, SLAB) * right
-                if scatters:
-                    _add(gradient, at, splat(error, SLAB), scaled)
-            if with_gradient:
-                _add(gradient, own * width + slab, pulled, timing)
-                if counted:
-                    _add(gradient, period * width + slab, pulled, left)
+            for cell in range(first, stop):
+                part = total(scaled * load(factors, rights + others[cell] * width + slab, SLAB))
+                errors[cell - first] = part + errors[cell - first] if slab > SLAB else part
+        left, timing = load(factors, own_at, SLAB), load(factors, period_at, SLAB)
+        scaled, pulled = left * timing, splat(0, SLAB)
+        for cell in range(first, stop):
+            ahead = rights + others[np.uint64(min(np.int64(cell) + _AHEAD, last))] * width
+            prefetch(factors, ahead)
+            prefetch(factors, ahead + LANES)
+            at = others[cell] * width
+            right = load(factors, rights + at, SLAB)
+            error = total(scaled * right) - values[cell]
+            if width > SLAB:
+                errors[cell - first] = error = error + errors[cell - first]
+            squares += np.float64(error) ** 2
+            pulled += splat(error, SLAB) * right
+            if scatters:
+                _add(gradient, at, splat(error, SLAB), scaled)
+        for slab in range(0, width if with_gradient else 0, SLAB):
+            if slab:
+                left = load(factors, own_at + slab, SLAB)
+                timing, pulled = load(factors, period_at + slab, SLAB), splat(0, SLAB)
+                for cell in range(first, stop):
+                    at, spread = others[cell] * width + slab, splat(errors[cell - first], SLAB)
+                    pulled += spread * load(factors, rights + at, SLAB)
+                    if scatters:
+                        _add(gradient, at, spread, left * timing)
+            _add(gradient, own * width + slab, pulled, timing)
+            if counted:
+                _add(gradient, period * width + slab, pulled, left)
     return squares if counted else 0.0
 
 
