@@ -9,10 +9,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import driftrec as dr
+from driftrec.data.dealing import dealt
+from driftrec.data.reading import read_share
 from driftrec.kernels import memory
 from driftrec.models import eupd_ctf
 from driftrec.models.eupd_ctf import EUPDCTF, EUPDCTF1, UPDCTF
+from driftrec.models.ledger import Ledger
 from driftrec.progress import quiet
+from tests.teams import together
 from tests.tensor import reference
 from tests.tensor.reference import EXAMPLE, example_cells
 
@@ -144,3 +148,30 @@ def test_attributes_that_are_all_free_text_leave_y_out():
     model = EUPDCTF(rank=2, iterations=2).fit(EVENTS, users=people)
     assert model.describe()["attribute columns"] == 0
     assert scores(model, 7).tolist() == scores(model, "nobody").tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"), [(EUPDCTF, {}), (EUPDCTF, {"neighbours": 4}), (UPDCTF, {})]
+)
+def test_a_team_fits_the_same_model_and_reports_the_whole(kind, settings):
+    log, alone = dr.simulate(3000), kind(rank=3, iterations=30, **settings)
+    events, people = log.to_frame(), log.user_attributes.table
+    alone.fit(events, users=people)
+
+    def fit(executor):
+        model, team = kind(**alone.settings.model_dump()), executor.team
+        share = read_share(list(events.iter_slices(1000)), executor, users=people)
+        model.ledger, own = Ledger.open(dealt(share, team), model.settings)
+        model._fit(own, executor)
+        model._meet(team)
+        return model
+
+    members = together(3, fit)
+    for name, whole in alone.factors._asdict().items():
+        parts = [getattr(member.factors, name) for member in members]
+        for found in [np.concatenate(parts)] if f"factors/{name}" in kind.per_user else parts:
+            np.testing.assert_array_equal(found, whole)
+    assert all(member._facts() == alone._facts() for member in members)
+    assert_frame_equal(pl.concat(member.recommend() for member in members), alone.recommend())
+    newcomer = people[:1].with_columns(pl.lit("new").alias(people.columns[0]))
+    assert_frame_equal(*(model.recommend(attributes=newcomer) for model in (members[1], alone)))

@@ -16,6 +16,7 @@ from driftrec.errors import TooLargeError
 from driftrec.kernels.arrays import Codes, Floats, State
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.memory import require_memory
+from driftrec.kernels.team import ALONE, Team
 from driftrec.models.factors import FactorModel
 from driftrec.models.targets import PeriodSettings
 from driftrec.progress import is_inner, notice, progress
@@ -26,11 +27,10 @@ from driftrec.tensor.features import Features
 from driftrec.tensor.layout import Factors
 from driftrec.tensor.ncg import INTERRUPTED, Convergence, Limits, minimize
 from driftrec.tensor.objective import CoupledObjective
-from driftrec.tensor.points import Space
+from driftrec.tensor.points import Space, descent_bytes
 from driftrec.tensor.similarity import Similarities, similarities
 
 _LARGEST_COUNT = 1e15  # beyond it, gradients overflow float32
-_BYTES_IN_A_VARIABLE = 100  # the solver's vectors and the kernels' copies
 _WEAKEST_DIRECTION = 1e-3  # of V, as a share of its strongest; the rest is left to the typical user
 
 
@@ -80,6 +80,7 @@ class _CoupledModel(FactorModel[C]):
 
     factors: Factors
     convergence: Convergence
+    per_user = ("factors/A1", "factors/U1")
     takes_device = True
     _decay = staticmethod(exponential_decay)
 
@@ -95,27 +96,28 @@ class _CoupledModel(FactorModel[C]):
         return None
 
     def _fit(self, log: EventLog, executor: Executor) -> None:
-        settings = self.settings
+        settings, team = self.settings, executor.team
         periods = settings.periods(log)
         counts = Cells.of(log, periods)
-        if (largest := counts.value.max()) > _LARGEST_COUNT:
+        if (largest := max(team.gather(counts.value.max()))) > _LARGEST_COUNT:
             raise TooLargeError(
                 f"One user's counts of one item add up to {largest:.3g} in a period, and "
                 f"{self.name} takes at most {_LARGEST_COUNT:.0e}. Scale the counts down."
             )
-        users, items, period_count = counts.shape
-        variables = (2 * users + items + 2 * period_count) * settings.rank
-        job = f"A fit of rank {settings.rank:,}"
-        require_memory(variables * _BYTES_IN_A_VARIABLE, job, "Lower the setting rank.")
-
         known = self.ledger.user_attributes
-        table = known.rows(log.users.texts) if known else pl.DataFrame()
-        self._features = Features.fit(table)
+        table = known.rows(log.users.column) if known else pl.DataFrame()
+        self._features = Features.fit(table, team)
         self._period = str(periods.length)
         x, y = self._decay(counts, preference_dynamics(counts)), self._features.encode(table)
+        with_z = isinstance(settings, EUPDCTFSettings)
+        needed = descent_bytes(x, 1 + bool(y.shape[1]) + with_z, with_z, settings.rank, team)
+        job = f"A fit of rank {settings.rank:,}"
+        require_memory(needed, job, "Lower the setting rank.")
         if self._device is None:
             z = self._similarities(counts, executor)
             del counts
+            if z is not None:  # each may fit where the two do not
+                require_memory(needed, job, "Lower the setting rank or neighbours.")
             objective = Space(CoupledObjective(x, y, z, settings.rank, executor))
             del x, z  # the objective has its own copies
             self._descend(objective)
@@ -147,13 +149,18 @@ class _CoupledModel(FactorModel[C]):
 
     def _adopt(self, factors: Factors) -> None:
         self.factors = factors
+        self._placing = np.linalg.pinv(factors.V.astype(np.float64), _WEAKEST_DIRECTION).T.copy()
+        self._meet(ALONE)
+
+    def _meet(self, team: Team) -> None:
+        factors = self.factors
         users, items = factors.A1.astype(np.float64), factors.A2 * factors.A3[-1].astype(np.float64)
+        sums, squares = team.sum(np.stack([users.sum(axis=0), np.square(users).sum(axis=0)]))
+        self._typical = sums / team.sum(len(users))
         # A component's factors can trade scale. Sharing it evenly gives cosines a meaning.
-        user_norms, item_norms = (np.linalg.norm(f, axis=0) + 1e-30 for f in (users, items))
+        user_norms, item_norms = np.sqrt(squares) + 1e-30, np.linalg.norm(items, axis=0) + 1e-30
         self._balance = np.sqrt(item_norms / user_norms)
         self._keep(users * self._balance, items / self._balance, {})
-        self._typical = users.mean(axis=0)
-        self._placing = np.linalg.pinv(factors.V.astype(np.float64), _WEAKEST_DIRECTION).T.copy()
 
     def _fold_in(self, users: Codes, attributes: pl.DataFrame, at: int) -> Floats:
         """A user's row of A1 or, for new attributes, the typical row moved to fit them."""

@@ -82,6 +82,10 @@ class Split:
         fair = np.linspace(0, total, team.size + 1)
         return cls(team, cuts, cuts[np.abs(spent - fair[:, None]).argmin(axis=1)])
 
+    def whole(self, rows: Array) -> Array:
+        """A copy of all the rows, from those that this member holds."""
+        return np.concatenate(self.team.gather(rows))
+
     def returned(self, rows: Array, borders: Longs) -> Array:
         """This member's rows under other `borders`, from those that it holds under these."""
         parts = np.split(rows, (borders[1:-1] - self.first).clip(0))

@@ -49,6 +49,7 @@ def search(
         decreased = trial.value <= origin.value + step * demanded
         if decreased and abs(trial.slope) <= -CURVATURE * origin.slope:
             return trial
+        trial = trial._replace(extra=None)  # it may be large, and only the lowest's is wanted
         # Until a trial decreases enough and slopes up, the demanded decrease counts as the level.
         tilt = 0.0 if decreased and trial.slope >= 0 else tilt
         level = tilt if not decreased and trial.value <= best.value else 0.0

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, vstack
 
 from driftrec.kernels.arrays import Array, Codes, Floats
 from driftrec.kernels.executor import Executor
-from driftrec.kernels.team import Team
+from driftrec.kernels.team import ALONE, Team
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.dense import Band, dense_pieces
 from driftrec.tensor.layout import A1, A2, A3, U1, U2, Factors, Layout, Split, V
@@ -39,14 +39,9 @@ class CoupledObjective:
     ) -> None:
         self.executor, team = executor, executor.team
         self._users = team.borders(x.shape[0])
-        own = np.array([len(x), 0 if y is None else y.nnz])
-        sizes = [*team.sum(own).tolist(), 0 if z is None else z.size]
-        self.cells = {term: size for term, size in zip("xyz", sizes, strict=True) if size}
-        """How many cells of each term are not empty."""
+        self.cells, heights = extents(x, y, z, team)
         y, z = y if "y" in self.cells else None, z if "z" in self.cells else None
-        users, first = int(self._users[-1]), int(self._users[team.member])
-        heights = [users, *x.shape[1:], 0 if y is None else y.shape[1]]
-        heights += [0, 0] if z is None else [users, x.shape[2]]
+        first = int(self._users[team.member])
 
         listed = sides([Fibres.of(x)], _X, heights, executor, first)
         bands = [] if z is None else z.bands
@@ -56,11 +51,8 @@ class CoupledObjective:
         for at, side in enumerate(listed):
             listed[at] = side.dealt(splits[side.modes.left])
         self.layout = Layout(splits, rank)
-        self.size, self.factors, self.start = (
-            self.layout.size,
-            self.layout.factors,
-            self.layout.start,
-        )
+        self.size = self.layout.size
+        self.factors, self.start = self.layout.factors, self.layout.start
 
         wanted: list[list[Codes]] = [[] for _ in heights]
         wanted[A1], wanted[U1] = [band.users for band in bands], [band.users for band in bands]
@@ -86,11 +78,11 @@ class CoupledObjective:
     def value(self, point: Array) -> float:
         return sum(self.terms(point).values())
 
-    def evaluate(self, point: Array) -> tuple[float, Floats]:
-        """The value and the gradient."""
+    def evaluate(self, point: Array, out: Floats | None = None) -> tuple[float, Floats]:
+        """The value and the gradient, which is written to `out` if that is given."""
+        gradient = np.empty(self.size, np.float32) if out is None else out
         self._table.fill(point, self._for_gradient)
-        terms, gradient = self._shares.evaluate()
-        return sum(terms.values()), gradient
+        return sum(self._shares.evaluate(gradient).values()), gradient
 
     def fitted(self, point: Array) -> Factors:
         """The factors of a point as a model keeps them: its own users' rows, and all the others."""
@@ -98,8 +90,20 @@ class CoupledObjective:
         for factor, rows in enumerate(self.factors(point)):
             split = self.layout.splits[factor]
             of_users = factor in (A1, U1) and split.height
-            kept.append(split.returned(rows, self._users) if of_users else split.team.joined(rows))
+            kept.append(split.returned(rows, self._users) if of_users else split.whole(rows))
         return Factors(*kept)
+
+
+def extents(
+    x: Cells, y: csr_array | None, z: Similarities | None, team: Team = ALONE
+) -> tuple[dict[str, int], list[int]]:
+    """The whole team's cells in each term that has any, and the height of each factor."""
+    own = np.array([x.shape[0], len(x), 0 if y is None else y.nnz])
+    users, in_x, in_y = team.sum(own).tolist()
+    sizes = {"x": in_x, "y": in_y, "z": 0 if z is None else z.size}
+    heights = [users, *x.shape[1:], y.shape[1] if y is not None and in_y else 0]
+    heights += [users, x.shape[2]] if sizes["z"] else [0, 0]
+    return {term: size for term, size in sizes.items() if size}, heights
 
 
 def _split(factor: int, listed: list[Side], heights: list[int], team: Team) -> Split:

@@ -4,6 +4,7 @@ A factor in front of a vector waits for the next sum, so `a * s + b` is one pass
 Products wait until one is read, so those asked for together cost one pass and one meeting.
 """
 
+import weakref
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,10 +13,29 @@ import numpy as np
 from driftrec.kernels.arrays import Doubles, Floats, Longs
 from driftrec.kernels.executor import balanced_spans
 from driftrec.kernels.jit import lean_kernel
+from driftrec.kernels.team import Team
+from driftrec.tensor.cells import Cells
 from driftrec.tensor.layout import Factors, pooled
 from driftrec.tensor.objective import CoupledObjective
+from driftrec.tensor.pieces import padded_width
 
 _VALUES_IN_A_JOB = 1 << 19
+_MOST_VECTORS = 7  # a point, its gradient, the direction, and two trials of a point and a gradient
+_BYTES_IN_A_SHARE = 40  # beside its row: where it goes, and the scratch space to work that out
+_BYTES_IN_A_CELL, _BYTES_IN_A_FIBRE = 12, 100
+
+
+def descent_bytes(x: Cells, terms: int, with_z: bool, rank: int, team: Team) -> float:
+    """What a member needs at most for an objective of so many terms and its descent, apart from Z.
+
+    Members hold like shares of the rows, but each may read them all.
+    """
+    users, cells, fibres = team.sum(np.array([x.shape[0], len(x), len(x.fibres())])).tolist()
+    rows, row_bytes = users * (1 + with_z) + x.shape[1], 4 * padded_width(rank)
+    shares = (users * (terms + with_z) + x.shape[1]) * (row_bytes + _BYTES_IN_A_SHARE)
+    listed = (_BYTES_IN_A_CELL * cells + _BYTES_IN_A_FIBRE * fibres) * min(team.size, 2)
+    shared = 4 * rank * _MOST_VECTORS * rows + shares + listed
+    return float(shared / team.size + (rows + 2 * x.shape[2]) * row_bytes * min(team.size, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +84,7 @@ class Space:
     def __init__(self, objective: CoupledObjective) -> None:
         self._objective, self._executor, self.cells = objective, objective.executor, objective.cells
         self.waiting: list[_Product] = []
+        self._spare: list[Floats] = []
         layout, team = objective.layout, objective.executor.team
         ends = [s.cuts[1:] + first for s, first in zip(layout.splits, layout.starts, strict=False)]
         self._cuts = np.concatenate([[0], *ends]) * layout.rank
@@ -73,20 +94,22 @@ class Space:
         """Of the blocks that every member holds, only the first member's count."""
 
     def start(self, seed: int) -> Point:
-        return Point(self, self._objective.start(seed).astype(np.float32))
+        values = self._blank()
+        values[:] = self._objective.start(seed)
+        return Point(self, values)
 
     def value(self, point: Point) -> float:
         return self._objective.value(point.array())
 
     def evaluate(self, point: Point) -> tuple[float, Point]:
-        value, gradient = self._objective.evaluate(point.array())
+        value, gradient = self._objective.evaluate(point.array(), self._blank())
         return value, Point(self, gradient)
 
     def fitted(self, point: Point) -> Factors:
         return self._objective.fitted(point.array())
 
     def sum(self, a: Point, b: Point) -> Point:
-        result = np.empty_like(a.values)
+        result = self._blank()
         terms = (a.scale, a.values, b.scale, b.values)
         self._executor.map(lambda job: _add(*terms, self._cuts, *job, result), self._jobs)
         return Point(self, result)
@@ -105,6 +128,12 @@ class Space:
             sums = pooled(self._executor.team.gather(parts.T[self._counted]))
         for product, value in zip(products, sums.tolist(), strict=True):
             product.value = value
+
+    def _blank(self) -> Floats:
+        """Room for a vector. It is used again, as fresh pages can cost more than the arithmetic."""
+        room = self._spare.pop() if self._spare else np.empty(self._objective.size, np.float32)
+        weakref.finalize(view := room[:], self._spare.append, room)
+        return view
 
 
 @lean_kernel

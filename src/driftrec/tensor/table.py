@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftrec.kernels.arrays import Array, Codes, Floats, Longs, offsets
-from driftrec.kernels.executor import Executor, balanced_spans, spans
+from driftrec.kernels.executor import Executor, Threads, balanced_spans, spans
 from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.team import Guests
@@ -51,10 +51,8 @@ class Table:
             with np.errstate(over="ignore"):  # the line search backs away from an infinite value
                 self._copies[block[0]][block[1]] = factors[block[0]][block[1]]
 
-        if self.rows.shape[0] > 2 * _ROWS_IN_A_BLOCK:
-            self.executor.map(copy, self._blocks)
-        else:
-            list(map(copy, self._blocks))
+        threads = self.executor if len(self.rows) > 2 * _ROWS_IN_A_BLOCK else Threads(1)
+        threads.map(copy, self._blocks)
         if team.size > 1:
             lent = [self.guests[factor].lend(factors[factor]) for factor in read]
             arrived = team.exchange([[rows[m] for rows in lent] for m in range(team.size)])
@@ -119,18 +117,17 @@ class Shares:
         squares = executor.map(lambda job: job[0].evaluate(rows, nothing), self._jobs)
         return self._sums(executor.team.gather(self._by_term(squares)))
 
-    def evaluate(self) -> tuple[dict[str, float], Floats]:
-        """Those values, and this member's rows of the gradient."""
+    def evaluate(self, gradient: Floats) -> dict[str, float]:
+        """Return those values, and write this member's rows of the gradient."""
         rows, executor, layout = self._table.rows, self._table.executor, self._table.layout
         squares = self._by_term(executor.map(lambda job: job[0].evaluate(rows, job[1]), self._jobs))
         shares = self._shares[:, : layout.rank]
         arrived = executor.team.exchange([(squares, shares[slots]) for slots in self._sent])
         for first, (_, sent) in zip(self._inboxes, arrived, strict=False):
             shares[first : first + len(sent)] = sent
-        gradient = np.empty((layout.starts[-1], layout.rank), np.float32)
-        arrays = (self._shares, *self._sources, gradient)
+        arrays = (self._shares, *self._sources, gradient.reshape(-1, layout.rank))
         executor.map(lambda block: _gather(*arrays, *block, np.empty(SLAB, "f4")), self._blocks)
-        return self._sums([squares for squares, _ in arrived]), gradient.ravel()
+        return self._sums([squares for squares, _ in arrived])
 
     def _by_term(self, squares: list[float]) -> Array:
         return np.where(self._terms.reshape(-1, len(self._cells)), np.c_[squares], 0.0)

@@ -15,6 +15,7 @@ from driftrec.tensor.device.listed import listed_parts
 from driftrec.tensor.device.parts import Stack
 from driftrec.tensor.device.sums import sent
 from driftrec.tensor.layout import Factors, Layout
+from driftrec.tensor.objective import extents
 from driftrec.tensor.pieces import Modes
 from driftrec.tensor.similarity import Similarities
 from driftrec.tensor.sparse import Fibres
@@ -27,20 +28,14 @@ class DeviceObjective:
         self, x: Cells, y: csr_array | None, z: Similarities | None, rank: int, device: torch.device
     ) -> None:
         self._device = device
-        y = y if y is not None and y.nnz else None
-        z = z if z is not None and z.size else None
-        users, items, periods = x.shape
-        heights = [users, items, periods, 0 if y is None else y.shape[1]]
-        self.layout = Layout.whole(heights + ([0, 0] if z is None else [users, periods]), rank)
+        self.cells, heights = extents(x, y, z)
+        self.layout = Layout.whole(heights, rank)
         a1, a2, a3, v, u1, u2, _ = self.layout.starts.tolist()
-        self.cells = {"x": len(x)}
-        """How many cells of each term are not empty."""
         self._parts = {"x": listed_parts([Fibres.of(x)], Modes(a1, a2, a3), rank, device)}
-        if y is not None:
-            self.cells["y"], self._parts["y"] = y.nnz, [Attributes(y, a1, v, device)]
-        if z is not None:
+        if y is not None and "y" in self.cells:
+            self._parts["y"] = [Attributes(y, a1, v, device)]
+        if z is not None and "z" in self.cells:
             place = (Modes(a1, u1, u2), rank, device)
-            self.cells["z"] = z.size
             self._parts["z"] = block_parts(z.bands, *place) + listed_parts(z.listed, *place)
 
     def start(self, seed: int) -> Tensor:
