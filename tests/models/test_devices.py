@@ -43,10 +43,10 @@ def test_a_fit_on_a_device_follows_the_default_one(name, settings, device, monke
     usual = fitted(name, None, **settings)
     forbid(monkeypatch, eupd_ctf, "CoupledObjective")
     model, again = (fitted(name, device, **settings) for _ in range(2))
-    assert model.convergence.values == pytest.approx(usual.convergence.values, rel=1e-3)
+    assert model.convergence.values == pytest.approx(usual.convergence.values, rel=1e-4)
     for found, repeated, wanted in zip(model.factors, again.factors, usual.factors, strict=True):
         assert found.dtype == wanted.dtype and found.tobytes() == repeated.tobytes()
-        assert np.linalg.norm(found - wanted) <= 1e-3 * np.linalg.norm(wanted)
+        assert np.linalg.norm(found - wanted) <= 1e-4 * np.linalg.norm(wanted)
     assert model.describe().keys() == usual.describe().keys()
     assert model.settings == usual.settings
 
