@@ -54,6 +54,16 @@ def test_a_quick_run_fits_every_model_once(paper, module, data, tmp_path, monkey
     assert claims["claim"][0] in (tmp_path / "page.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize(("paper", "model"), [("eupd-ctf", "popular"), ("rt", "item-mean")])
+def test_a_cluster_gives_the_same_tables(paper, model, data, tmp_path, cluster):
+    here, there = (
+        dr.reproduce(paper, data, quick=True, models=model, keep=tmp_path / name, cluster=where)
+        for name, where in (("here", None), ("there", cluster))
+    )
+    for name, table in here.tables.items():
+        assert there[name].drop("fit_s", strict=False).equals(table.drop("fit_s", strict=False))
+
+
 def test_rt_uses_the_protocols_of_evaluate(data, tmp_path):
     parts = dr.reproduce("rt", data, models="item-mean", keep=tmp_path).parts
     for protocol in ("random", "ordered", "stream"):

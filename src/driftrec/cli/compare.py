@@ -78,6 +78,7 @@ def evaluate(
     ] = None,
     seed: given.Seed = None,
     threads: given.Threads = None,
+    cluster: given.Cluster = None,
     keep: Annotated[
         Path | None,
         Option(metavar="DIR", help="Keep each fit's lists here, so that a run resumes."),
@@ -122,10 +123,14 @@ def evaluate(
     }
     values = {key: _values(texts) for key, texts in given.pairs("--grid", grid).items()}
     result = dr.evaluate(
-        dr.read_events(events, users=users, items=items, **reading),
+        events,
         models,
         protocol,
+        users=users,
+        items=items,
         search=values or search,
+        cluster=cluster,
+        **reading,
         **{name: value for name, value in options.items() if value is not None},
     )
     outputs.deliver(result)

@@ -37,6 +37,7 @@ def reproduce(
     ] = None,
     seed: given.Seed = None,
     threads: given.Threads = None,
+    cluster: given.Cluster = None,
     report: Report = None,
     results: Results = None,
     table: given.Table = None,
@@ -61,5 +62,6 @@ def reproduce(
         keep=keep,
         seed=seed or 0,
         threads=threads,
+        cluster=cluster,
     )
     outputs.deliver(result)

@@ -9,7 +9,7 @@ from numba.core.event import install_timer
 
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError
-from driftrec.kernels.executor import single_threaded_blas
+from driftrec.kernels.executor import Executor, single_threaded_blas
 from driftrec.models.base import Model
 from driftrec.models.registry import create
 from driftrec.progress import quiet
@@ -56,10 +56,10 @@ def timed(job: Callable[[], Result]) -> tuple[float, Result]:
         start = perf_counter()
         result = job()
         seconds = perf_counter() - start
-    return seconds - sum(compiling), result
+    return max(0.0, seconds - sum(compiling)), result  # a worker's other runs may compile too
 
 
-def timed_fit(model: Model[Any], log: EventLog, threads: int | None = None) -> float:
+def timed_fit(model: Model[Any], log: EventLog, threads: int | Executor | None = None) -> float:
     return timed(lambda: model.fit(log, threads=threads))[0]
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,17 +32,19 @@ class Kept:
         except OSError as error:
             raise InputError(f"Cannot keep results in {folder}: {error.strerror}.") from error
 
-    def result(self, model: Model[Any], task: Callable[[], str], job: Callable[[], State]) -> State:
-        """What `job` returns, now or in an earlier run. `task` gives the digest of its data."""
-        if self.folder is None:
-            return job()
+    def path(self, model: Model[Any], task: str) -> Path | None:
+        """Where this model's result belongs. `task` is the digest of its data."""
         settings = json.dumps(model.settings.model_dump(mode="json"), sort_keys=True)
-        path = self.folder / f"{model.name}-{digest(__version__, settings, task())[:32]}.result"
+        name = f"{model.name}-{digest(__version__, settings, task)[:32]}.result"
+        return self.folder and self.folder / name
+
+    def read(self, path: Path) -> State | None:
         with suppress(ModelFileError):  # missing or damaged
             return read_state(path)
-        state = job()
+        return None
+
+    def write(self, path: Path, state: State) -> None:
         write_state(path, state)
-        return state
 
 
 def digest(*parts: object) -> str:

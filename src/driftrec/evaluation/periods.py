@@ -12,12 +12,13 @@ from driftrec.data.clock import Duration
 from driftrec.data.log import EventLog
 from driftrec.data.periods import Periods
 from driftrec.errors import InputError
+from driftrec.evaluation.backtest import Backtest
 from driftrec.evaluation.entrants import Entrants
-from driftrec.evaluation.kept import Kept
-from driftrec.evaluation.lists import Backtest
+from driftrec.evaluation.lists import Contest, Judge
 from driftrec.evaluation.periods_board import MEASURES, PeriodsBoard
 from driftrec.evaluation.result import Evaluation
 from driftrec.evaluation.rolling import list_lengths, without_strays
+from driftrec.evaluation.runs import Conductor, Venue
 from driftrec.evaluation.search import Candidates
 from driftrec.evaluation.studies import sparsity_shares
 from driftrec.models.listing import Seen
@@ -26,7 +27,7 @@ _TESTS_IN_A_PERIOD = 6
 
 
 def periods(
-    log: EventLog,
+    venue: Venue,
     models: Entrants,
     variants: Candidates,
     *,
@@ -52,21 +53,30 @@ def periods(
         raise InputError(f"The protocol periods has {', '.join(MEASURES)}, and not {metric!r}.")
     if not isinstance(cuts, Integral) or cuts < 1:
         raise InputError(f"In the protocol periods, cuts is a number from 1 up, not {cuts!r}.")
-    log = without_strays(log)
-    grid = _grid(log, period)
-    length = _sixth(grid) if horizon is None else Duration.parse(horizon)
-    shared = {"seed": seed, "period": str(grid.length), "grid_end": log.clock.moment(grid.end)}
-    windows = _windows(log, grid, length, cuts)
-    test = Backtest(
-        *(log, windows, length, ks, metric, seen, liked, cold, shared, threads, Kept(keep)),
-        board=PeriodsBoard,
-        everyone_described=True,
+
+    def plan(log: EventLog) -> Backtest:
+        log = without_strays(log)
+        grid = _grid(log, period)
+        length = _sixth(grid) if horizon is None else Duration.parse(horizon)
+        shared = {"seed": seed, "period": str(grid.length), "grid_end": log.clock.moment(grid.end)}
+        windows = _windows(log, grid, length, cuts)
+        return Backtest(
+            log, windows, length, ks, seen, liked, cold, shared, everyone_described=True
+        )
+
+    judge = Judge("periods", _schedule, metric, PeriodsBoard)
+    return Contest(Conductor(venue, plan, threads, keep), judge).evaluation(
+        models, variants, shares
     )
-    first, last = (log.clock.show(test.trials[n].window.cut) for n in (0, -1))
-    count = len(test.trials)
-    splits = f"{count} splits, cut from {first} to {last}" if count > 1 else f"one split, at {last}"
-    design = f"The last {length} of each period of {grid.length} is a test, which gives {splits}."
-    return test.evaluation("periods", design, models, variants, shares)
+
+
+def _schedule(test: Backtest) -> str:
+    first, *later = test.cuts()
+    splits = f"one split, at {first}"
+    if later:
+        splits = f"{len(later) + 1} splits, cut from {first} to {later[-1]}"
+    period = test.shared["period"]
+    return f"The last {test.horizon} of each period of {period} is a test, which gives {splits}."
 
 
 def _grid(log: EventLog, period: str | int | None) -> Periods:

@@ -1,9 +1,10 @@
 """The protocols that test predicted ratings: `stream`, `random` and `ordered`."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from numbers import Integral, Real
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -11,15 +12,17 @@ from driftrec.backtest.ratings import earlier_counts
 from driftrec.data.log import EventLog
 from driftrec.errors import DriftrecError, InputError, UnsupportedError
 from driftrec.evaluation.entrants import Entrants, changed, copy_of, timed, timed_fit
+from driftrec.evaluation.kept import digest
 from driftrec.evaluation.ratings_board import Answers, Exam, RatingBoard
 from driftrec.evaluation.result import Evaluation
 from driftrec.evaluation.rolling import list_lengths, without_strays
+from driftrec.evaluation.runs import Conductor, Round, Run, Test, Venue
 from driftrec.evaluation.search import Candidates, search_best
-from driftrec.kernels.arrays import Mask
+from driftrec.kernels.arrays import Mask, State
+from driftrec.kernels.executor import Executor
 from driftrec.models.base import Model
 from driftrec.models.online import OnlineModel
 from driftrec.models.ratings import least_liked, rated
-from driftrec.progress import progress
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class RatingProtocol:
 
     def __call__(
         self,
-        log: EventLog,
+        venue: Venue,
         models: Entrants,
         variants: Candidates,
         *,
@@ -46,36 +49,44 @@ class RatingProtocol:
         """Test on `test_share` of the ratings. A search repeats the protocol within the rest."""
         ks = list_lengths(k)
         self._check(models, test_share, seed)
-        log, ratings = rated(without_strays(log), f"The protocol {self.name}")
-        threshold = least_liked(ratings, liked)
         shared = {} if seed is None else {"seed": seed}
 
-        def answer(exam: Exam, model: Model[Any]) -> Answers:
-            try:
-                return self.answer(exam, copy_of(model, **shared | changed(model)), threads)
-            except DriftrecError as error:
-                raise type(error)(f"{model.name}: {error}") from error
+        def plan(log: EventLog) -> Exams:
+            log, ratings = rated(without_strays(log), f"The protocol {self.name}")
+            return Exams(log, test_share, seed or 0, least_liked(ratings, liked))
 
-        exam, searched = self.exam(log, test_share, seed or 0, threshold), {}
+        def runs(sitting: Sitting, field: Entrants) -> list[Run]:
+            return [
+                Run(sitting, copy_of(m, **shared | changed(m)), label) for label, m in field.items()
+            ]
+
+        def rmses(title: str, field: Entrants) -> list[float]:
+            rounds = [Round([run], self._earlier_rmse) for run in runs(Sitting(self, True), field)]
+            return conductor.judged(title, rounds)
+
+        conductor, searched = Conductor(venue, plan, threads), {}
         if variants:
-            earlier = self.exam(exam.past, test_share, seed or 0, threshold)
-
-            def rmse(model: Model[Any]) -> float:
-                return answer(earlier, model).errors(earlier.tested)["rmse"] or 0.0
-
-            models, searched["search"] = search_best(models, variants, rmse, lower_wins=True)
-        answers = {}
-        with progress("Predicting ratings", len(models)) as advance:
-            for label, model in models.items():
-                answers[label] = answer(exam, model)
-                advance(label)
-        board, tested = RatingBoard(exam, answers, ks), exam.asked.time[exam.tested]
-        design = self.design.format(
-            past=f"{len(exam.past):,}", test=f"{len(tested):,}", cut=log.clock.show(tested[0])
-        )
-        design += f" A rating is a liking from {threshold:g} up."
+            models, searched["search"] = search_best(models, variants, rmses, lower_wins=True)
+        final = Round(runs(Sitting(self), models), partial(self._evaluation, list(models), ks))
+        (result,) = conductor.judged("Predicting ratings", [final], described=True)
         shown = ("summary", "order", *searched)
-        return Evaluation(self.name, board.verdict(), design, board.tables() | searched, shown)
+        return conductor.signed(replace(result, tables=result.tables | searched, shown=shown))
+
+    def _earlier_rmse(self, test: "Exams", state: State) -> float:
+        exam = test.exam(Sitting(self, earlier=True))
+        return Answers(exam, **state).errors(exam.tested)["rmse"] or 0.0
+
+    def _evaluation(
+        self, labels: list[str], ks: list[int], test: "Exams", *states: State
+    ) -> Evaluation:
+        board = test.board(self, dict(zip(labels, states, strict=True)), ks)
+        design = f"{self.described(board.exam)} A rating is a liking from {test.liked:g} up."
+        return Evaluation(self.name, board.verdict(), design, board.tables())
+
+    def described(self, exam: Exam) -> str:
+        tested = exam.asked.time[exam.tested]
+        cut = exam.asked.clock.show(tested[0])
+        return self.design.format(past=f"{len(exam.past):,}", test=f"{len(tested):,}", cut=cut)
 
     def _check(self, models: Entrants, share: object, seed: object) -> None:
         if not (isinstance(share, Real) and 0 < float(share) < 1):
@@ -111,16 +122,63 @@ class RatingProtocol:
         by_item = np.bincount(past.item, minlength=len(log.items))[asked.item]
         return Exam(past, asked, np.ones(len(asked), bool), by_user, by_item, liked)
 
-    def answer(self, exam: Exam, model: Model[Any], threads: int | None) -> Answers:
+    def answer(self, exam: Exam, model: Model[Any], executor: Executor) -> Answers:
         """Let an unfitted model learn and predict. A split fits the very model that is given."""
         if self.learns_on:
             scale = model.settings.scale_for(exam.ratings)
             empty = cast(OnlineModel[Any], copy_of(model, scale=str(scale)))
             seconds, predicted = timed(lambda: empty.predict_then_learn(exam.asked))
         else:
-            seconds = timed_fit(model, exam.past, threads)
+            seconds = timed_fit(model, exam.past, executor)
             predicted = model.predict(exam.asked)
         return Answers.of(exam, predicted, seconds)
+
+
+class Sitting(NamedTuple):
+    """A protocol's exam or, for a search, the `earlier` one within that exam's past."""
+
+    protocol: RatingProtocol
+    earlier: bool = False
+
+
+@dataclass(frozen=True)
+class Exams(Test):
+    """The exams that can be set on an ordered log in which every event has a rating."""
+
+    share: float
+    seed: int
+    liked: float
+
+    def exam(self, sitting: Sitting) -> Exam:
+        if sitting not in self._set:
+            log = self.exam(Sitting(sitting.protocol)).past if sitting.earlier else self.log
+            self._set[sitting] = sitting.protocol.exam(log, self.share, self.seed, self.liked)
+        return self._set[sitting]
+
+    def answers(self, sitting: Sitting, model: Model[Any], executor: Executor) -> Answers:
+        return sitting.protocol.answer(self.exam(sitting), model, executor)
+
+    def run(self, part: Sitting, model: Model[Any], executor: Executor) -> State:
+        self.exam(part)  # a log that cannot be split is no fault of the model's
+        try:
+            answers = self.answers(part, model, executor)
+        except DriftrecError as error:
+            raise type(error)(f"{model.name}: {error}") from error
+        return {key: value for key, value in vars(answers).items() if key != "exam"}
+
+    def digest(self, part: Sitting) -> str:
+        exam = self.exam(part)
+        return digest(part.protocol.name, exam.past, exam.asked, self.liked)
+
+    def board(
+        self, protocol: RatingProtocol, states: dict[str, State], ks: list[int]
+    ) -> RatingBoard:
+        exam = self.exam(Sitting(protocol))
+        return RatingBoard(exam, {label: Answers(exam, **s) for label, s in states.items()}, ks)
+
+    @cached_property
+    def _set(self) -> dict[Sitting, Exam]:
+        return {}
 
 
 def _last(log: EventLog, share: float, seed: int) -> Mask:

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -10,6 +11,9 @@ from driftrec import __version__
 from driftrec.data.atomic import replacing
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError
+
+if TYPE_CHECKING:
+    from driftrec.evaluation.inspection import Inspection
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +33,8 @@ class Evaluation:
     """The experiments of a paper's rerun."""
     log: EventLog | None = None
     """What was evaluated on, from which a report tells how fast users drift."""
+    inspection: "Inspection | None" = None
+    """What a report tells of a log that stayed on a cluster."""
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         if name not in self.tables:

@@ -1,7 +1,7 @@
 """The protocol `rolling`: fit before a cut, list for the horizon after it, and move on."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -14,13 +14,13 @@ from driftrec.data.habits import default_horizon
 from driftrec.data.log import EventLog
 from driftrec.data.timeline import Timeline
 from driftrec.errors import InputError
+from driftrec.evaluation.backtest import Backtest
 from driftrec.evaluation.entrants import Entrants
-from driftrec.evaluation.kept import Kept
-from driftrec.evaluation.lists import Backtest
+from driftrec.evaluation.lists import Contest, Judge
 from driftrec.evaluation.result import Evaluation
+from driftrec.evaluation.runs import Conductor, Venue
 from driftrec.evaluation.search import Candidates
 from driftrec.evaluation.studies import sparsity_shares
-from driftrec.evaluation.trial import Trial
 from driftrec.models.listing import Seen
 from driftrec.progress import notice, quiet
 
@@ -28,7 +28,7 @@ _USUAL_CUTS = 3
 
 
 def rolling(
-    log: EventLog,
+    venue: Venue,
     models: Entrants,
     variants: Candidates,
     *,
@@ -53,17 +53,21 @@ def rolling(
     ks, metric, shares = list_lengths(k), str(metric).lower(), sparsity_shares(sparsity)
     if metric not in METRICS:
         raise InputError(f"There is no metric {metric!r}. The metrics are {', '.join(METRICS)}.")
-    log = without_strays(log)
-    length = (
-        rounded(log.clock, default_horizon(log)) if horizon is None else Duration.parse(horizon)
-    )
-    windows = _windows(log, length, cuts)
-    test = Backtest(
-        log, windows, length, ks, metric, seen, liked, cold, {"seed": seed}, threads, Kept(keep)
-    )
-    if (found := len(test.trials)) < (wanted := cuts if isinstance(cuts, int) else len(windows)):
-        notice(f"Only {found} of the {wanted} cuts have both a past and something to test.")
-    return test.evaluation("rolling", _schedule(log, test.trials, length), models, variants, shares)
+    given = None if horizon is None else Duration.parse(horizon)
+    cuts = list(cuts) if isinstance(cuts, Iterator) else cuts  # it may have to travel
+
+    def plan(log: EventLog) -> Backtest:
+        log = without_strays(log)
+        length = given or rounded(log.clock, default_horizon(log))
+        windows = _windows(log, length, cuts)
+        test = Backtest(log, windows, length, ks, seen, liked, cold, {"seed": seed})
+        found, wanted = len(test.trials), cuts if isinstance(cuts, int) else len(windows)
+        if found < wanted:
+            notice(f"Only {found} of the {wanted} cuts have both a past and something to test.")
+        return test
+
+    contest = Contest(Conductor(venue, plan, threads, keep), Judge("rolling", _schedule, metric))
+    return contest.evaluation(models, variants, shares)
 
 
 def without_strays(log: EventLog) -> EventLog:
@@ -107,8 +111,12 @@ def _windows(log: EventLog, length: Duration, cuts: int | Iterable[Moment] | Non
     return [window_from(log.clock, tick, length) for tick in ticks]
 
 
-def _schedule(log: EventLog, trials: list[Trial], length: Duration) -> str:
-    first, last = (log.clock.show(trials[n].window.cut) for n in (0, -1))
-    cuts = f"{len(trials)} cuts, from {first} to {last}" if trials[1:] else f"one cut, at {last}"
-    ahead = str(length) if length.unit else log.clock.show_length(length.amount).removeprefix("1 ")
+def _schedule(test: Backtest) -> str:
+    (first, *later), length = test.cuts(), test.horizon
+    cuts = f"one cut, at {first}"
+    if later:
+        cuts = f"{len(later) + 1} cuts, from {first} to {later[-1]}"
+    ahead = str(length)
+    if not length.unit:
+        ahead = test.log.clock.show_length(length.amount).removeprefix("1 ")
     return f"Lists made at {cuts}, are held against the next {ahead}."

@@ -10,7 +10,7 @@ import polars as pl
 from driftrec.errors import InputError, TooLargeError
 from driftrec.evaluation.entrants import Entrants, changed, copy_of, spelled
 from driftrec.models.base import Model
-from driftrec.progress import notice, progress
+from driftrec.progress import notice
 
 MOST_CANDIDATES = 1000
 
@@ -36,21 +36,22 @@ def candidates(models: Entrants, search: Search) -> Candidates:
 def search_best(
     models: Entrants,
     variants: Candidates,
-    score: Callable[[Model[Any]], float],
+    score: Callable[[str, Entrants], list[float]],
     *,
     lower_wins: bool = False,
 ) -> tuple[Entrants, pl.DataFrame]:
-    """The models with their best settings, and the table of model, settings, score and chosen."""
+    """The models with their best settings, and the table of model, settings, score and chosen.
+
+    `score` is given a title and all the variants at once, so that it can run them side by side.
+    """
+    every = {f"{label} {name}": m for label, field in variants.items() for name, m in field.items()}
+    found = dict(zip(every, score("Searching settings", every), strict=True))
     best, rows = dict(models), []
-    with progress("Searching settings", sum(map(len, variants.values()))) as advance:
-        for label, field in variants.items():
-            scores = {}
-            for settings, model in field.items():
-                scores[settings] = score(model)
-                advance(f"{label} {settings}")
-            order = sorted(scores, key=scores.__getitem__, reverse=not lower_wins)
-            best[label] = field[order[0]]
-            rows += [(label, name, scores[name], name == order[0]) for name in order]
+    for label, field in variants.items():
+        scores = {name: found[f"{label} {name}"] for name in field}
+        order = sorted(scores, key=scores.__getitem__, reverse=not lower_wins)
+        best[label] = field[order[0]]
+        rows += [(label, name, scores[name], name == order[0]) for name in order]
     return best, pl.DataFrame(rows, ["model", "settings", "score", "chosen"], orient="row")
 
 

@@ -12,6 +12,7 @@ from driftrec.data.ids import Ids
 from driftrec.data.log import EventLog
 from driftrec.evaluation.entrants import timed_fit
 from driftrec.kernels.arrays import Array, Codes, Mask
+from driftrec.kernels.executor import Executor
 from driftrec.models.base import Model
 from driftrec.progress import quiet
 
@@ -58,7 +59,7 @@ class Trial:
         """How many items a model can know."""
         return int(_present(self.past.items, self.past.item).sum())
 
-    def run(self, model: Model[Any], k: int, threads: int | None = None) -> Outcome:
+    def run(self, model: Model[Any], k: int, threads: int | Executor | None = None) -> Outcome:
         """Fit this model to the past, and ask it for lists as anyone would."""
         seconds = timed_fit(model, self.past, threads)
         users = self.past.users.decode(self.truth.users)

@@ -99,9 +99,8 @@ def read_share(
     logs = [part for part in parts_of(source) if isinstance(part, EventLog)]
     if logs and given != _UNSET:
         raise InputError("An EventLog has been read already, so it takes no reading options.")
-    if isinstance(source, EventLog) and team.size == 1:
-        log, published = source, {}
-    else:
+    log, published = source, dict[str, Source]()
+    if team.size > 1 or not isinstance(source, EventLog):
         log, published = read_log(source, given, _UNSET, None, executor)
     described = {}
     for side, ids, table in (("user", log.users, users), ("item", log.items, items)):

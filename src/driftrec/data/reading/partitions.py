@@ -55,7 +55,8 @@ def _parts(folder: Path, main: Callable[[str], bool]) -> list[Path]:
         return []
     if len(on_top) == 1 and not keyed:
         return [folder / name for name in on_top if _is_parquet(folder / name)]
-    parts, others = [], []
+    parts: list[Path] = []
+    others: list[Path] = []
     for count, file in enumerate(_files(folder)):
         if count == _MOST_PARTS:
             raise TooLargeError(f"{folder} holds more than the limit of {_MOST_PARTS:,} files.")

@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from driftrec.cluster import Cluster
 from driftrec.data.datasets import cache_folder, holds
 from driftrec.errors import InputError
 from driftrec.evaluation.entrants import changed, spelled
@@ -27,6 +28,7 @@ from driftrec.evaluation.papers.plan import (
     stacked,
 )
 from driftrec.evaluation.result import Evaluation
+from driftrec.evaluation.runs import tasks_on
 from driftrec.progress import notice
 
 __all__ = ["reproduce", "table_names"]
@@ -46,12 +48,14 @@ def reproduce(
     keep: str | os.PathLike[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    cluster: "Cluster | None" = None,
 ) -> Evaluation:
     """Rerun `eupd-ctf` or `rt` on the paper's data sets that the folder `data` holds.
 
     Each finished fit's result goes to the folder `keep`, so the same call resumes. `settings` go
     to each model that has them, in place of the paper's and of the caps. The tables are `claims`,
-    `settings`, and those of all the `parts`, with a column `experiment`.
+    `settings`, and those of all the `parts`, with a column `experiment`. The workers of a
+    `cluster` do the fits, and must find `data` at the same path.
     """
     paper, experiments = _paper(paper)
     wanted = chosen("data set", datasets, experiments.DATASETS)
@@ -61,7 +65,8 @@ def reproduce(
         if not any(key in kind_of(name).settings_type.model_fields for name in names):
             raise InputError(f"{key!r} is not a setting of {' or '.join(names)}.")
     folder = Path(keep or cache_folder() / "results")
-    plan = Plan(Path(data), found, names, settings or {}, quick, sparsity, folder, seed, threads)
+    data = Path(data).absolute()
+    plan = Plan(data, found, names, settings or {}, quick, sparsity, folder, seed, threads)
     used = [
         (name, label, spelled(changed(model)) or "the defaults")
         for name in found
@@ -70,9 +75,10 @@ def reproduce(
     Kept(folder)
     notice(f"Each finished fit is kept in {folder}. If interrupted, the same command resumes.")
     parts: dict[str, Evaluation] = {}
-    for name in found:
-        notice(f"Running the experiments on {name}.")
-        parts.update(experiments.experiments(plan, name))
+    with tasks_on(cluster, threads) as tasks:
+        for name in found:
+            notice(f"Running the experiments on {name}.")
+            parts.update(experiments.experiments(tasks, plan, name))
     claims = [*experiments.claims(parts), *experiments.unavailable]
     claims += [
         Claim(

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from driftrec.cluster.tasks import Tasks
 from driftrec.data.datasets import load_dataset
+from driftrec.data.log import EventLog
 from driftrec.evaluation.entrants import Entrants
 from driftrec.evaluation.papers.eupd_ctf_claims import COUPLED, PAPERS_MODELS, claims
 from driftrec.evaluation.papers.plan import Caps, Plan
 from driftrec.evaluation.periods import periods
 from driftrec.evaluation.result import Evaluation
+from driftrec.evaluation.runs import Venue
 from driftrec.evaluation.studies import SHARES
+from driftrec.kernels.executor import Executor
 
 __all__ = ["DATASETS", "MODELS", "TABLES", "claims", "entrants", "experiments", "unavailable"]
 
@@ -58,13 +62,15 @@ def entrants(plan: Plan, name: str) -> Entrants:
     return plan.entrants(published, _QUICK_CAPS if plan.quick else _CAPS)
 
 
-def experiments(plan: Plan, name: str) -> Iterator[tuple[str, Evaluation]]:
+def experiments(tasks: Tasks, plan: Plan, name: str) -> Iterator[tuple[str, Evaluation]]:
     setup = DATASETS[name]
-    log = load_dataset(name, plan.data, items=setup.items)
-    if setup.end:
-        log = log.take(log.time < log.clock.tick(setup.end))
+
+    def read(executor: Executor) -> EventLog:
+        log = load_dataset(name, plan.data, items=setup.items)
+        return plan.sampled(log.take(log.time < log.clock.tick(setup.end)) if setup.end else log)
+
     result = periods(
-        plan.sampled(log),
+        Venue(tasks, read),
         entrants(plan, name),
         {},
         k=setup.ks,

@@ -2,28 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from driftrec.cluster.tasks import Tasks
 from driftrec.data.datasets import load_dataset
 from driftrec.data.log import EventLog
 from driftrec.evaluation import ratings
-from driftrec.evaluation.entrants import Entrants, copy_of, timed_fit
-from driftrec.evaluation.kept import Kept, digest
+from driftrec.evaluation.entrants import Entrants, timed_fit
 from driftrec.evaluation.papers.plan import Caps, Plan
 from driftrec.evaluation.papers.rt_claims import COLUMNS, FORMS, RIVALS, claims, unavailable
 from driftrec.evaluation.ratings_board import Answers, Exam, RatingBoard
 from driftrec.evaluation.result import Evaluation
 from driftrec.evaluation.rolling import without_strays
+from driftrec.evaluation.runs import Conductor, Round, Run, Venue
 from driftrec.evaluation.significance import estimate, paired_tests, ranked, verdict
 from driftrec.kernels.arrays import Doubles, State
+from driftrec.kernels.executor import Executor
 from driftrec.models.base import Model
 from driftrec.models.listing import is_cold
 from driftrec.models.online import OnlineModel
-from driftrec.progress import progress
 
 __all__ = ["DATASETS", "MODELS", "TABLES", "claims", "entrants", "experiments", "unavailable"]
 
@@ -44,21 +45,31 @@ def entrants(plan: Plan, name: str) -> Entrants:
     return plan.entrants(_PUBLISHED, _QUICK_CAPS if plan.quick else {})
 
 
-def experiments(plan: Plan, name: str) -> Iterator[tuple[str, Evaluation]]:
-    log, models = load_dataset(name, plan.data), entrants(plan, name)
-    log = without_strays(plan.sampled(dense_core(log, _CORE) if name == "epinions" else log))
-    boards = {}
-    for protocol in (ratings.random, ratings.ordered):
-        title = f"{name}, {protocol.name}"
-        board = boards[protocol.name] = _board(plan, title, protocol, log, models)
-        raters = {label: a for label, a in board.answers.items() if _rates(models[label])}
-        yield title, _split(protocol, board, raters)
-    if online := {label: m for label, m in models.items() if isinstance(m, OnlineModel)}:
-        board = _board(plan, f"{name}, stream", ratings.stream, log, dict(online))
-        tables = board.tables() | {"online": _online(boards["ordered"], board)}
-        tables["order"] = tables["order"].select("model", *COLUMNS)
-        design = _design(ratings.stream, board.exam)
-        yield f"{name}, stream", Evaluation("stream", board.verdict(), design, tables)
+class _Exams(ratings.Exams):
+    """They are also set to models that only rank."""
+
+    def answers(self, sitting: ratings.Sitting, model: Model[Any], executor: Executor) -> Answers:
+        if _rates(model):
+            return super().answers(sitting, model, executor)
+        return _scored(self.exam(sitting), model, executor)
+
+
+def experiments(tasks: Tasks, plan: Plan, name: str) -> Iterator[tuple[str, Evaluation]]:
+    def exams(log: EventLog) -> _Exams:
+        log = without_strays(plan.sampled(dense_core(log, _CORE) if name == "epinions" else log))
+        return _Exams(log, _TEST_SHARE, plan.seed, _LIKED)
+
+    venue, models = Venue(tasks, lambda _: load_dataset(name, plan.data)), entrants(plan, name)
+    entries = [
+        (protocol, label)
+        for protocol in (ratings.random, ratings.ordered, ratings.stream)
+        for label, model in models.items()
+        if isinstance(model, OnlineModel) or not protocol.learns_on
+    ]
+    runs = [Run(ratings.Sitting(p), models[label], f"{label}, {p.name}") for p, label in entries]
+    judge = partial(_parts, entries, [label for label, model in models.items() if _rates(model)])
+    (parts,) = Conductor(venue, exams, plan.threads, plan.keep).judged(name, [Round(runs, judge)])
+    return ((f"{name}, {part.protocol}", part) for part in parts)
 
 
 def dense_core(log: EventLog, least: int) -> EventLog:
@@ -74,28 +85,32 @@ def _rates(model: Model[Any]) -> bool:
     return "predict" in model.abilities()
 
 
-def _board(
-    plan: Plan, title: str, protocol: ratings.RatingProtocol, log: EventLog, models: Entrants
-) -> RatingBoard:
-    exam, kept = protocol.exam(log, _TEST_SHARE, plan.seed, _LIKED), Kept(plan.keep)
-    task = cache(partial(digest, protocol.name, exam.past, exam.asked, _LIKED))
+def _parts(
+    entries: list[tuple[ratings.RatingProtocol, str]],
+    raters: list[str],
+    test: _Exams,
+    *states: State,
+) -> list[Evaluation]:
+    found: dict[ratings.RatingProtocol, dict[str, State]] = {}
+    for (protocol, label), state in zip(entries, states, strict=True):
+        found.setdefault(protocol, {})[label] = state
+    boards = {protocol: test.board(protocol, own, _KS) for protocol, own in found.items()}
+    stream = boards.pop(ratings.stream, None)
+    parts = [
+        _split(protocol, board, {label: board.answers[label] for label in raters})
+        for protocol, board in boards.items()
+    ]
+    if stream:
+        tables = stream.tables() | {"online": _online(boards[ratings.ordered], stream)}
+        tables["order"] = tables["order"].select("model", *COLUMNS)
+        design = ratings.stream.described(stream.exam)
+        parts.append(Evaluation("stream", stream.verdict(), design, tables))
+    return parts
 
-    def fit(model: Model[Any]) -> State:
-        answer = protocol.answer if _rates(model) else _scored
-        found = vars(answer(exam, copy_of(model), plan.threads))
-        return {key: value for key, value in found.items() if key != "exam"}
 
-    answers = {}
-    with progress(title, len(models)) as advance:
-        for label, model in models.items():
-            answers[label] = Answers(exam, **kept.result(model, task, partial(fit, model)))
-            advance(label)
-    return RatingBoard(exam, answers, _KS)
-
-
-def _scored(exam: Exam, model: Model[Any], threads: int | None) -> Answers:
+def _scored(exam: Exam, model: Model[Any], executor: Executor) -> Answers:
     """A model that only ranks gives its scores in place of ratings. An unknown item comes last."""
-    seconds = timed_fit(model, exam.past, threads)
+    seconds = timed_fit(model, exam.past, executor)
     ledger, asked = model.ledger, exam.asked
     users = ledger.users.find(asked.users.texts)[asked.user]
     items = ledger.items.find(asked.items.texts)[asked.item]
@@ -138,14 +153,8 @@ def _split(
     own = {"order": order.with_columns(seconds), "metrics": metrics, "tests": pl.concat(tests)}
     sentence = verdict("nDCG@10", scores["ndcg@10"], people)
     return Evaluation(
-        protocol.name, sentence, _design(protocol, board.exam), errors | own, ("order",)
+        protocol.name, sentence, protocol.described(board.exam), errors | own, ("order",)
     )
-
-
-def _design(protocol: ratings.RatingProtocol, exam: Exam) -> str:
-    tested = exam.asked.time[exam.tested]
-    cut = exam.asked.clock.show(tested[0])
-    return protocol.design.format(past=f"{len(exam.past):,}", test=f"{len(tested):,}", cut=cut)
 
 
 def _online(ordered: RatingBoard, stream: RatingBoard) -> pl.DataFrame:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from driftrec.data.log import EventLog
-from driftrec.evaluation.inspection import inspect
+from driftrec.evaluation.inspection import Inspection, inspect
 from driftrec.evaluation.report.charts import Chart, Look, Plot, histogram, looks_of
 from driftrec.evaluation.report.tables import Table, named, spread, table_of
 from driftrec.evaluation.result import Evaluation
@@ -43,8 +42,10 @@ def _section(title: str, result: Evaluation, everyone: Looks) -> Section:
     looks = {label: everyone[label] for label in leading["model"]}  # best first
     blocks = list((_of_lists if "cuts" in result.tables else _of_ratings)(result, looks))
     blocks.append(_by_fit_time(leading, looks))
-    if result.log is not None:
-        blocks += _of_drift(result.log, facts)
+    with quiet():
+        found = result.inspection if result.log is None else inspect(result.log)
+    if found:
+        blocks += _of_drift(found, facts)
     if "search" in result.tables:
         note = "Each was scored on data before the test."
         blocks.append(table_of("Settings searched", note, result["search"], looks, folded=True))
@@ -143,10 +144,8 @@ def _by_fit_time(leading: pl.DataFrame, looks: Looks) -> Chart:
     return plot.chart("Quality against fit time", f"{corner} left is best.", rows, looks)
 
 
-def _of_drift(log: EventLog, facts: dict[str, object]) -> Blocks:
+def _of_drift(found: Inspection, facts: dict[str, object]) -> Blocks:
     """It also fills in the facts of the log."""
-    with quiet():
-        found = inspect(log)
     facts.update({name: f"{found.facts[name]:,}" for name in ("events", "users", "items")})
     facts.update({name: found.facts[name] for name in ("start", "end")})
     pace, column = f"Taste drift: {found.facts['taste drift']}.", found.half_lives.columns[1]
