@@ -4,6 +4,7 @@ make bench ARGS="[PART]... [--size SIZE]... [--model NAME]..."
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -110,4 +111,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process would compile our sources
     main()

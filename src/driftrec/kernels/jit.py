@@ -1,5 +1,6 @@
 """How every hot loop is compiled: once per install, cached on disk, and without the GIL."""
 
+import gc
 import re
 import zlib
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from driftrec.progress import logger
@@ -50,7 +53,20 @@ def _cached(function: Function, **options: Any) -> Function:
     # Numba keys its cache on a kernel's name and its own file. After an upgrade it would go on
     # running an old helper or constant from another file, so the name carries all their sources.
     function.__qualname__ += f"_{_sources_checksum():08x}"
-    return cast(Function, numba.jit(cache=True, **options, **_OPTIONS)(function))
+    compiled = numba.jit(**options, **_OPTIONS)(function)
+    compiled._cache = _Cache(function)  # as `cache=True` would
+    return cast(Function, compiled)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own cache first imports its whole compiler, which takes a fifth of a short command.
+    Code that is already compiled needs only the runtime.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache
@@ -59,19 +75,28 @@ def _sources_checksum() -> int:
     return zlib.crc32(b"".join(filter(_COMPILED_FROM.search, sources)))
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Says why the first run is slow. Numba sends no event when it loads from its cache."""
+class _Compiling(event.Listener):  # type: ignore[misc]
+    """Says why the first run is slow, and holds off the garbage collector, which would take a
+    sixth of it. Numba compiles under one lock, and sends no event when it loads from its cache.
+    """
 
-    given = False
+    _noticed = False
+    _paused_for: object = None
 
     def on_start(self, compiling: Any) -> None:
-        module = compiling.data["dispatcher"].py_func.__module__
-        if not self.given and module.startswith("driftrec."):
-            self.given = True
+        if not compiling.data["dispatcher"].py_func.__module__.startswith("driftrec."):
+            return
+        if not self._noticed:
+            self._noticed = True
             logger.warning("Compiling kernels for this machine. This happens once per install.")
+        if gc.isenabled():
+            self._paused_for = compiling.data
+            gc.disable()
 
     def on_end(self, compiled: Any) -> None:
-        pass
+        if compiled.data is self._paused_for:
+            self._paused_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _Compiling())

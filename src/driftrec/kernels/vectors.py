@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from driftrec.kernels.arrays import Array, Floats
 from driftrec.kernels.jit import inlined
@@ -134,21 +134,17 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 def _lane_by_lane(operation: Any, instruction: str) -> None:
-    @primitive
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            # `contract` fuses a * b + c into one instruction where the machine has it.
-            return getattr(builder, instruction)(*values, flags=("contract",))
+    """Not an `overload`, which Numba would compile as a function for each width and each caller."""
 
-        return left(left, right), emit
+    def result(left: Any, right: Any) -> Any:
+        return left if isinstance(left, Vector) and left == right else None
 
-    def choose(left: Any, right: Any) -> Any:
-        def implementation(left: Any, right: Any) -> Any:
-            return apply(left, right)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # `contract` fuses a * b + c into one instruction where the machine has it.
+        return getattr(builder, instruction)(*values, flags=("contract",))
 
-        return implementation if isinstance(left, Vector) and left == right else None
-
-    overload(operation)(choose)
+    type_callable(operation)(lambda context: result)
+    lower_builtin(operation, Vector, Vector)(emit)
 
 
 for _operations, _instruction in (
