@@ -11,7 +11,7 @@ import pytest
 from driftrec.errors import TooLargeError
 from driftrec.kernels import memory
 from driftrec.kernels.executor import Threads
-from driftrec.tensor import crowd, dense
+from driftrec.tensor import crowd, dense, similarity
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.similarity import nearest_similarities, similarities
 from tests.teams import together
@@ -134,6 +134,7 @@ def _fibres(blocks, first=0):
 def team(monkeypatch):
     """Counts, members' borders and members' cells. One member has no cell, and periods are thin."""
     monkeypatch.setattr(crowd, "_CELLS_AT_A_MEETING", 300)
+    monkeypatch.setattr(similarity, "_USERS_IN_A_MERGE", 3)
     monkeypatch.setattr(dense, "_BAND", 64)
     shape, borders = (150, 40, 7), [0, 50, 53, 140, 150]
     counts = reference.random_counts(0, (150, 40, 4), 1200)

@@ -47,16 +47,15 @@ class Crowd:
     def __init__(
         self, period: int, parts: list[_Baskets], member: int, first_user: int, cap: int | None
     ) -> None:
-        self.period, self.first_user, self._cap = period, first_user, cap
+        self.period, self._first_user, self._cap = period, first_user, cap or 2**31
         self.users, sizes, items, shares = map(np.concatenate, zip(*parts, strict=True))
-        self.borders = offsets(np.array([len(part.users) for part in parts]))
-        """Where each member's rows start."""
-        self.own = np.arange(*self.borders[member : member + 2])
+        self.own = np.arange(*offsets(np.array([len(p.users) for p in parts]))[member : member + 2])
+        """This member's rows."""
         if items.max() > 16 * len(items):  # the cost must not grow with the catalogue
             items = np.unique(items, return_inverse=True)[1]
         starts = offsets(sizes).astype(get_index_dtype(maxval=len(items)))
         self._steps = np.add.reduceat(np.bincount(items)[items], starts[:-1]) - sizes
-        self.bounds: Longs = np.minimum(self._steps, min(len(sizes) - 1, cap or len(sizes)))
+        self.bounds: Longs = np.minimum(self._steps, min(len(sizes) - 1, self._cap))
         """The most partners that each row can have."""
         self._parts, self._spare, order = np.ones(len(sizes)), 0, None
         steps = max(_STEPS_IN_A_PERIOD / len(items), _STEPS_FOR_A_CELL)
@@ -65,10 +64,6 @@ class Crowd:
             self._spare = cap + 1 + int(steps / 4)  # so that chance in a short list sets no limit
             order = grouped(sizes.max() - sizes, 0)[1]
         self._had = Incidence.of(csr_array((shares, items, starts)), order)
-
-    def codes(self, rows: Longs) -> Codes:
-        """The codes that this member has for some of its rows."""
-        return self.users[rows] - np.int32(self.first_user)
 
     def estimate_known(self) -> float:
         """The known cells of the exact Z, from how near to their bounds a sample of users comes."""
@@ -91,7 +86,8 @@ class Crowd:
         def job(rows: Longs) -> Fibres:
             sizes, partners, values = self._partners(rows, omega)
             period = np.full(len(rows), self.period, np.int32)
-            return Fibres(self.codes(rows), period, sizes, self.users[partners], values.copy())
+            codes = self.users[rows] - np.int32(self._first_user)
+            return Fibres(codes, period, sizes, self.users[partners], values.copy())
 
         sociable = self.own[self.bounds[self.own] > 0]
         steps = offsets((self._steps * self._parts)[sociable].astype(np.int64))
@@ -102,7 +98,7 @@ class Crowd:
     def _partners(self, rows: Longs, omega: float) -> tuple[Longs, Codes, Floats]:
         sizes, search = self.bounds[rows], (rows, self._parts[rows], self._spare)
         partners, values = np.empty(sizes.sum(), np.int32), np.empty(sizes.sum(), np.float32)
-        list_partners(self._had, float(omega), bool(self._cap), *search, sizes, partners, values)
+        list_partners(self._had, float(omega), self._cap, *search, sizes, partners, values)
         return sizes, partners[: sizes.sum()], values[: sizes.sum()]
 
 
@@ -113,7 +109,7 @@ class Crowds:
         """Each user is to keep `cap` partners in a period, or all."""
         self._cells, self._cap, self._executor, team = cells, cap, executor, executor.team
         borders = team.borders(cells.shape[0])
-        self.first_user, self.users = int(borders[team.member]), int(borders[-1])
+        self._first_user, self.users = int(borders[team.member]), int(borders[-1])
         self._starts, self._order = grouped(cells.period, cells.shape[2])
         sizes = team.sum(np.diff(self._starts))
         periods = np.flatnonzero(sizes > 1)
@@ -131,7 +127,7 @@ class Crowds:
     def _gather(self, periods: list[int]) -> list[Crowd]:
         executor, team = self._executor, self._executor.team
         gathered = zip(periods, *team.gather(executor.map(self._baskets, periods)), strict=True)
-        same = (team.member, self.first_user, self._cap)
+        same = (team.member, self._first_user, self._cap)
         return executor.map(lambda crowd: Crowd(crowd[0], list(crowd[1:]), *same), gathered)
 
     def _baskets(self, period: int) -> _Baskets:
@@ -142,5 +138,5 @@ class Crowds:
         # The cosine ignores a user's scale, so dividing by it keeps every sum within float32.
         shares = counts / np.repeat(np.maximum.reduceat(counts, heads), sizes)
         shares = np.fmax(shares, _SMALLEST_SHARE).astype(np.float32)
-        users = users[heads] + np.int32(self.first_user)
+        users = users[heads] + np.int32(self._first_user)
         return _Baskets(users, sizes, cells.item.take(chosen), shares)

@@ -80,7 +80,7 @@ def fill_band(
 def list_partners(
     had: Incidence,
     omega: float,
-    capped: bool,
+    cap: int,
     rows: Longs,
     parts: Doubles,
     spare: int,
@@ -90,7 +90,7 @@ def list_partners(
 ) -> None:
     """List each user's partners, and set `sizes` to their number.
 
-    If `capped`, only the nearest `sizes` are listed. Otherwise `sizes` must leave room for all.
+    `sizes` must leave room for all of them or for `cap`, in which case the nearest are listed.
     A user is compared with as many of the first users of `order` as can be without reading more
     of any item's users than their share in `parts`, and `spare` more.
     """
@@ -108,8 +108,8 @@ def list_partners(
             if (shared >= fewest) & ((shared > 1) | (user < last_of_one)) & (user != row):
                 similarity = _similarity(sums, 4 * place, omega)
                 score = _nearness(similarity, shared)
-                if not capped:
-                    kept[size], found[user] = user, similarity
+                if len(kept) < cap:
+                    kept[size], values[done + size] = user, similarity
                     size += 1
                 elif size < len(kept) or (score, kept[0]) > (nearness[0], user):
                     size, found[user] = offer(kept, nearness, size, user, score), similarity
@@ -118,7 +118,7 @@ def list_partners(
                         if nearness[0] >= best_of_one:
                             last_of_one = kept[0] if nearness[0] == best_of_one else 0
             store(sums, 4 * place, splat(0, 4))
-        for cell in range(size):
+        for cell in range(size if len(kept) == cap else 0):
             values[done + cell] = found[kept[cell]]
         sizes[at] = size
         done += size

@@ -27,6 +27,7 @@ from driftrec.tensor.sides import merged
 from driftrec.tensor.sparse import CELL_COST, Fibres
 
 _PIECE_COST = 30_000.0
+_USERS_IN_A_MERGE = 4096  # so few that their cells stay in the cache
 # At the peak, with the objective: alone, and in a team, which makes copies to deal them out.
 _BYTES_IN_AN_EXACT_CELL, _BYTES_IN_A_CAPPED_CELL = (16, 24), (16, 36)
 _BYTES_IN_A_FIBRE = 100
@@ -63,10 +64,9 @@ def similarities(
     """Z of these counts: exact, or with only each user's nearest `neighbours` in each period.
 
     Of equally near users, those who share more items come first. `crowd` says how they are sought
-    in a large period. A period is tiled if that saves
-    more than `piece_cost` nanoseconds an evaluation. Before anything is built, a Z is refused if
-    it would not fit in memory with an objective of this `rank`. Before that, `foresee` is told
-    about how many cells will be listed and how many entries tiled, and may refuse too.
+    in a large period. A period is tiled if that saves more than `piece_cost` nanoseconds an
+    evaluation. Before anything is built, `foresee` is told about how many cells will be listed and
+    how many entries tiled, and a Z that would not fit with an objective of this `rank` is refused.
     """
     crowds, team = Crowds(cells, neighbours, executor), executor.team
     plan = partial(_plan, neighbours=neighbours, piece_cost=piece_cost)
@@ -114,19 +114,25 @@ def similarities(
 def nearest_similarities(cells: Cells, omega: float, neighbours: int, executor: Executor) -> Cells:
     """Z with each user's nearest neighbours in each period, who take the place of the items."""
     crowds = Crowds(cells, neighbours, executor)
-
-    def run(job: partial[Fibres]) -> Fibres:
-        fibres = job()
-        matrix = csr_array((fibres.values, fibres.right, offsets(fibres.sizes).astype(np.int32)))
-        matrix.sort_indices()
-        return fibres._replace(right=matrix.indices, values=matrix.data)
-
-    blocks: list[Fibres] = []
+    borders = np.arange(0, cells.shape[0] + _USERS_IN_A_MERGE, _USERS_IN_A_MERGE)
+    blocks: list[list[Fibres]] = []
     for batch in crowds:
-        blocks += executor.map(run, [job for crowd in batch for job in crowd.listings(omega)])
-    user, period, sizes, partner, value = merged(blocks)
-    blocks.clear()
-    user, period = executor.map(partial(np.repeat, repeats=sizes), (user, period))
+        jobs = [job for crowd in batch for job in crowd.listings(omega)]
+        blocks += executor.map(lambda job: job().cut(borders), jobs)
+    groups = list(zip(*blocks, strict=True))
+    starts = offsets(np.array([sum(len(part.values) for part in group) for group in groups], int))
+    user, partner, period = (np.empty(starts[-1], np.int32) for _ in range(3))
+    value = np.empty(starts[-1], np.float32)
+
+    def merge(group: int) -> None:
+        fibres, at = merged(list(groups[group])), slice(*starts[group : group + 2])
+        shape = (len(fibres.left), crowds.users)
+        rows = csr_array((fibres.values, fibres.right, offsets(fibres.sizes)), shape)
+        rows.sort_indices()
+        user[at], period[at] = fibres.left.repeat(fibres.sizes), fibres.period.repeat(fibres.sizes)
+        partner[at], value[at] = rows.indices, rows.data
+
+    executor.map(merge, range(len(groups)))
     shape = (cells.shape[0], crowds.users, cells.shape[2])
     return Cells(user, partner, period, value, shape, cells.ages)
 
@@ -146,9 +152,8 @@ def _plan(crowd: Crowd, neighbours: int | None, piece_cost: float) -> _Plan:
     known, rows = crowd.estimate_known(), band_spans(len(crowd.users))
     side = rows[-1][1]
     if 2 * CELL_COST * known > ENTRY_COST * side**2 + piece_cost:
-        return _Plan(
-            crowd.period, 0, 0, sum((stop - first) * (side - first) for first, stop in rows)
-        )
+        entries = sum((stop - first) * (side - first) for first, stop in rows)
+        return _Plan(crowd.period, 0, 0, entries)
     return _Plan(crowd.period, known * len(crowd.own) / len(crowd.users), len(crowd.own), 0)
 
 
