@@ -61,7 +61,8 @@ class Threads:
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()
-        return [results[position] for position in range(len(results))]
+        # A cancelled helper waits in the pool's queue, and must not keep the results alive.
+        return [results.pop(position) for position in range(len(results))]
 
 
 def spans(size: int, step: int) -> list[tuple[int, int]]:

@@ -84,8 +84,10 @@ def _typed(column: Column, kind: str) -> pl.Series:
         )
     if isinstance(cells.dtype, pl.Duration):
         return cells.dt.total_microseconds() / 1e6
-    texts = stripped(cells.cast(pl.String).str.normalize("NFC"))
-    texts = _without(texts, texts.str.contains(f"^({SHEET_ERROR.pattern})$"))
+    texts = cells.cast(pl.String)
+    if texts.str.contains(r"[^ -~]|^[ #]| $|^$").any():
+        texts = stripped(texts.str.normalize("NFC"))
+        texts = _without(texts, texts.str.contains(f"^({SHEET_ERROR.pattern})$"))
     free = _FREE_TEXT.search(key(name))
     if kind.endswith("_seq") and not free:
         return _tidy_lists(texts.str.split(" "))
@@ -103,6 +105,8 @@ def _typed(column: Column, kind: str) -> pl.Series:
 def _numbers(column: Column) -> pl.Series | None:
     """The column's numbers, if it holds nothing else but gaps. 00123 is a code, not a number."""
     texts = column.cells
+    if not texts.str.contains(r"\d").any():
+        return None
     texts = _without(texts, texts.str.contains(_NO_NUMBER))
     numeric = texts.str.contains(r"^[-+−]?[\d.,' ’\x{a0}\x{202f}]+([eE][-+]?\d+)?$")
     if not numeric.sum() >= _MOSTLY * texts.count() > 0 or texts.str.contains(r"^0\d").any():

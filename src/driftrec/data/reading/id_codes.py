@@ -18,38 +18,36 @@ def factorize(cells: pl.Series) -> tuple[Longs, Codes]:
     and the chance that any two of a million ids do is 3 in 10⁸. The codes do not depend on it.
     """
     seed, codes, count = secrets.randbits(63), np.empty(len(cells), np.int32), 0
-    slots, firsts = np.zeros((4 * _BLOCK, 2), np.int64), np.empty(0, np.int64)
+    slots, known, firsts = np.zeros(4 * _BLOCK, np.int32), *np.empty((2, 0), np.int64)
     for start in range(0, len(cells), _BLOCK):
-        firsts = grown(firsts, count + _BLOCK)
-        if 2 * (count + _BLOCK) > len(slots):
-            slots = _larger(slots, count)
+        known, firsts = grown(known, count + _BLOCK), grown(firsts, count + _BLOCK)
+        if 3 * (count + _BLOCK) > len(slots):
+            # Numbering the known hashes again, in their order, gives them the same codes.
+            slots = np.zeros(4 * len(slots), np.int32)
+            _number(
+                known[:count], np.empty(count, np.int32), slots, known, np.empty_like(known), 0, 0
+            )
         hashes = cells.slice(start, _BLOCK).hash(seed).to_numpy(writable=True).view(np.int64)
-        count = _number(hashes, codes[start:], slots, firsts, count, start)
+        count = _number(hashes, codes[start:], slots, known, firsts, count, start)
     return firsts[:count], codes
-
-
-def _larger(slots: Longs, count: int) -> Longs:
-    """Numbering the known hashes again, in the order of their codes, gives them the same codes."""
-    known = np.empty(count + 1, np.int64)
-    known[slots[:, 1]] = slots[:, 0]
-    larger = np.zeros((4 * len(slots), 2), np.int64)
-    _number(known[1:], np.empty(count, np.int32), larger, np.empty(count, np.int64), 0, 0)
-    return larger
 
 
 @kernel
 def _number(
-    hashes: Longs, codes: Codes, slots: Longs, firsts: Longs, count: int, start: int
+    hashes: Longs, codes: Codes, slots: Codes, known: Longs, firsts: Longs, count: int, start: int
 ) -> int:
-    """Look each hash up by linear probing. A slot holds a hash and its code plus one, or zeros."""
+    """Look each hash up by linear probing. A slot holds a code plus one, or zero.
+
+    Small slots keep the table of a million ids in the cache. `known` has each code's hash.
+    """
     mask = np.uint64(len(slots) - 1)
     for row in range(len(hashes)):
         slot = np.uint64(hashes[row] >> 24) & mask
-        while slots[slot, 0] != hashes[row] and slots[slot, 1]:
+        while slots[slot] and known[slots[slot] - 1] != hashes[row]:
             slot = (slot + np.uint64(1)) & mask
-        if not slots[slot, 1]:
-            firsts[count] = start + row
+        if not slots[slot]:
+            known[count], firsts[count] = hashes[row], start + row
             count += 1
-            slots[slot, 0], slots[slot, 1] = hashes[row], count
-        codes[row] = slots[slot, 1] - 1
+            slots[slot] = count
+        codes[row] = slots[slot] - 1
     return count

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(VALUE|REF|DIV/0|NUM|NULL|SPILL|ERROR)!)
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]00?)?")
 _EXPONENT = re.compile(r"-?\d(?:[.,]\d+)?[eE]\+\d\d")
+_NEEDS_A_LOOK = r"[^ -~]|^[ #]| $|^-?[0-9]+[.,eE][-+,.0-9eE]*$"
 _INEXACT = (
     "has been stored as a float, which cannot hold such an id exactly. "
     "Export the column again as text."
@@ -30,7 +32,8 @@ class IdColumn:
     """The distinct ids of a column, with "" for an empty cell, and each row's place among them."""
 
     column: Column
-    texts: list[str]
+    texts: list[str] | pl.Series
+    """Many ids stay in Polars if none needs tidying or checking."""
     codes: Codes
     has_decimals: bool = False
     """Whether `finish` left an id such as 1.0 as it was, because others were not whole numbers."""
@@ -47,7 +50,10 @@ class IdColumn:
             from driftrec.data.reading.id_codes import factorize
 
             firsts, codes = factorize(cells)
-            values = _as_text(column, cells.gather(firsts)).to_list()
+            distinct = _as_text(column, cells.gather(firsts)).fill_null("")
+            if _are_plain(distinct):
+                return cls(column, distinct, codes)
+            values = distinct.to_list()
         texts = (
             [value or "" for value in values] if cells.null_count() or None in values else values
         )
@@ -58,6 +64,8 @@ class IdColumn:
         return cls(column, *_merged(texts, codes)) if "" in texts else cls(column, texts, codes)
 
     def missing(self) -> Mask | None:
+        if isinstance(self.texts, pl.Series):
+            return None if (empty := self.texts.index_of("")) is None else self.codes == empty
         return self.codes == self.texts.index("") if "" in self.texts else None
 
     def finish(self, kept: Mask | None, keep_decimals: bool = False) -> tuple[Ids, Codes]:
@@ -67,8 +75,10 @@ class IdColumn:
             codes = codes[kept]
             used = np.zeros(len(texts), bool)
             used[codes] = True
-            texts = [text for text, use in zip(texts, used.tolist(), strict=True) if use]
+            texts = texts.filter(used) if isinstance(texts, pl.Series) else [*compress(texts, used)]
             codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        if isinstance(texts, pl.Series):
+            return Ids(texts), codes
         joined = "".join(texts)
         if len(joined) > LONGEST_ID and len(longest := max(texts, key=len)) > LONGEST_ID:
             reason = f"is longer than the limit of {LONGEST_ID:,} characters for an id."
@@ -103,7 +113,9 @@ class IdColumn:
         return str(int(number)) if number == int(number) else text
 
     def _fault(self, text: str, reason: str, kind: type[InputError] = InputError) -> InputError:
-        return self.column.fault(int(np.argmax(self.codes == self.texts.index(text))), reason, kind)
+        return self.column.fault(
+            int(np.argmax(self.codes == [*self.texts].index(text))), reason, kind
+        )
 
 
 def joined_ids(parts: list[tuple[Ids, Codes]]) -> tuple[Ids, Codes]:
@@ -123,6 +135,13 @@ def joined_ids(parts: list[tuple[Ids, Codes]]) -> tuple[Ids, Codes]:
         places.take(codes, out=rest[: len(codes)], mode="clip")  # "raise" would copy
         places, rest = places[len(ids) :], rest[len(codes) :]
     return joined, every
+
+
+def _are_plain(texts: pl.Series) -> bool:
+    lengths = texts.str.len_bytes().to_numpy()
+    if lengths.max() > LONGEST_ID or np.count_nonzero(lengths == 0) > 1:
+        return False
+    return not texts.str.contains(_NEEDS_A_LOOK).any()
 
 
 def _as_text(column: Column, cells: pl.Series) -> pl.Series:

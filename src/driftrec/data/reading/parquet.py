@@ -19,6 +19,7 @@ from driftrec.kernels.memory import require_memory
 
 _MOST_ROWS = 2**31 - 1
 _CELL_BYTES = 32
+_BATCH_ROWS = 1 << 17
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -45,8 +46,11 @@ class ParquetFile:
             batches = islice(file.iter_batches(HEAD_ROWS), 1)
             return self._frame(pa.Table.from_batches(batches, self._schema), self.columns)
 
-    def read(self, groups: list[int], names: Sequence[str]) -> pl.DataFrame:
-        """At least those of the named columns that the file has."""
+    def read(self, groups: list[int], names: Sequence[str]) -> list[pl.DataFrame]:
+        """In batches, at least those of the named columns that the file has.
+
+        One batch at a time lets Arrow use the same memory again, which is quicker than its threads.
+        """
         stored = self._schema.names
         for key, value in self.keys.items():
             if "/" in value and key in names and key not in stored:
@@ -58,7 +62,8 @@ class ParquetFile:
         if not own or not set(names) <= set(self.columns):  # as with user.id
             own = stored
         with self._opened() as file:
-            return self._frame(file.read_row_groups(groups, own), names)
+            batches = file.iter_batches(_BATCH_ROWS, groups, own, use_threads=False)
+            return [self._frame(pa.Table.from_batches([batch]), names) for batch in batches]
 
     def _frame(self, table: pa.Table, names: Sequence[str]) -> pl.DataFrame:
         table.validate(full=True)
@@ -71,7 +76,12 @@ class ParquetFile:
     @contextmanager
     def _opened(self) -> Iterator[pq.ParquetFile]:
         try:
-            with self.document.open() as content:
+            place = self.document.place
+            with (
+                pa.BufferReader(place)
+                if isinstance(place, bytes)
+                else pa.OSFile(bytes(place)) as content
+            ):
                 yield pq.ParquetFile(content, metadata=self.footer)
         except (pa.ArrowException, OSError) as error:
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0][:200]
@@ -135,8 +145,9 @@ class Parquet:
     def _load(self, names: Sequence[str]) -> pl.DataFrame:
         self.check_size(_CELL_BYTES * len(names))
         frames = [
-            file.read([group.number for group in groups], names)
+            frame
             for file, groups in groupby(self.groups, lambda group: group.file)
+            for frame in file.read([group.number for group in groups], names)
         ]
         if not frames:
             return self.head
