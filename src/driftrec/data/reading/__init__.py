@@ -99,10 +99,11 @@ def read_share(
     logs = [part for part in parts_of(source) if isinstance(part, EventLog)]
     if logs and given != _UNSET:
         raise InputError("An EventLog has been read already, so it takes no reading options.")
-    log, published = source, dict[str, Source]()
+    log: EventLog = source
+    published: dict[str, Source] = {}
     if team.size > 1 or not isinstance(source, EventLog):
         log, published = read_log(source, given, _UNSET, None, executor)
-    described = {}
+    described: dict[str, Any] = {}
     for side, ids, table in (("user", log.users, users), ("item", log.items, items)):
         with shared_errors(team):
             own = published.get(side) if table is None else table
@@ -115,7 +116,7 @@ def read_share(
             attributes = reduce(Attributes.merged, {id(had): had for had in carried}.values())
         if attributes is not getattr(log, f"{side}_attributes"):
             described[f"{side}_attributes"] = attributes
-    return replace(log, **described) if described else log  # type: ignore[arg-type]
+    return replace(log, **described) if described else log
 
 
 def read_more(

@@ -1,4 +1,4 @@
-"""Delimited text. Polars parses it; what Polars refuses goes to `csv`, which can name the row."""
+"""Delimited text. What Polars refuses goes to Arrow, and then to `csv`, which can name the row."""
 
 import codecs
 import csv
@@ -25,6 +25,7 @@ _LONGEST_LINE = 1 << 20
 _BATCH_CELLS = 20_000
 _CELL_BYTES = 16
 _WORTH_A_GUESS = 1_000_000
+_MOST_HELD = 2**31
 
 
 def as_utf8(document: Document, wanted: Wanted) -> Document:
@@ -125,6 +126,8 @@ class _Body:
 
     def load(self, names: Sequence[str]) -> pl.DataFrame:
         frame = self.parse(dict.fromkeys(names, pl.String()))
+        if frame is None and _WORTH_A_GUESS < self.document.size < _MOST_HELD:
+            frame = self._by_arrow(names)
         return self._by_csv(names) if frame is None else frame
 
     def parse(self, guesses: Mapping[str, Guess]) -> pl.DataFrame | None:
@@ -176,6 +179,17 @@ class _Body:
             # Told to skip columns, Polars would not notice a row with too many cells.
             every_column = pl.QueryOptFlags(projection_pushdown=False)
             return rows.select(columns).collect(engine="streaming", optimizations=every_column)
+
+    def _by_arrow(self, names: Sequence[str]) -> pl.DataFrame | None:
+        from driftrec.data.reading.loose_text import loose_cells  # slow to import
+
+        document, layout = self.document, self.layout
+        above = document.head.splitlines(keepends=True)[: layout.lines_above]
+        start = sum(map(len, above)) or len(codecs.BOM_UTF8) * document.head.startswith(
+            codecs.BOM_UTF8
+        )
+        text = memoryview(document.data)[start:]
+        return loose_cells(text, layout.separator, self._quote, layout.header.names, names)
 
     def _by_csv(self, names: Sequence[str]) -> pl.DataFrame:
         every = self.layout.header.names

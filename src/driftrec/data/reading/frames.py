@@ -20,6 +20,7 @@ from driftrec.kernels.memory import require_memory
 _MOST_NESTING = 8
 _PLAIN_TYPES: dict[type, type[pl.DataType]] = {str: pl.String, int: pl.Int64, float: pl.Float64}
 _BYTES_PER_JSON_BYTE = 8
+_WORTH_ARROW = 3_000_000
 
 
 def open_frame(source: Any, name: str = "The table") -> Table:
@@ -57,6 +58,11 @@ def open_json(document: Document) -> Table:
     require_memory(
         _BYTES_PER_JSON_BYTE * len(text), f"Reading {name}", "Give it as CSV or Parquet."
     )
+    if len(text) > _WORTH_ARROW:
+        from driftrec.data.reading.json_records import regular_records  # slow to import
+
+        if (frame := regular_records(text)) is not None:
+            return open_frame(frame, name)
     try:
         content = from_json(text)
     except ValueError as error:
