@@ -11,6 +11,7 @@ from driftrec import Drift, simulate
 from driftrec.data.clock import DAY
 from driftrec.data.simulate import plant
 from driftrec.kernels.executor import Threads
+from driftrec.kernels.team import ALONE
 from driftrec.signals import memory, streams, trend
 from driftrec.signals.blend import _PULL, Block, Examples, fit_weights
 from driftrec.signals.features import COLUMNS, NAMES
@@ -82,7 +83,10 @@ def test_planted_paces_are_recovered_and_are_not_activity():
 
 
 def test_links_are_cosines_of_nearby_occurrences(log):
-    links = streams.link(log.user, log.item, (15, 30), None, Threads(2))
+    room = (np.bincount(log.user), np.bincount(log.item))
+    held, weights = streams.Streams(*room, np.array([0, 30]), ALONE), np.ones(len(log), np.float32)
+    held.note(log.item, weights, held.extend(log.user, log.item, weights))
+    links = held.links(np.arange(30), Threads(2))
     near, counts = Counter(), np.bincount(log.item)
     for user in range(15):
         history = log.item[log.user == user].tolist()

@@ -50,7 +50,7 @@ def test_sweeps_descend_to_a_stationary_point_of_the_stated_objective(seed):
     als = CoupledALS(x_cells, y, z_cells, RANK, PENALTIES, seed, Threads(1))
 
     def factors():
-        own = [factor for term in als._terms for factor in term.factors[1:]]
+        own = [factor for term in als._terms for factor in (term.columns, term.periods)]
         return [factor[:, :RANK].astype(float) for factor in (als.users, *own)]
 
     def objective(users, items, periods, peers, peer_periods):

@@ -1,5 +1,6 @@
 """Names for the array types that the layers exchange, and growth by doubling."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -19,6 +20,8 @@ State: TypeAlias = dict[str, Any]
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
+_DRAWS_AT_ONCE = 1 << 18
+
 
 def grown(array: NDArray[Scalar], rows: int, fill: Any = 0) -> NDArray[Scalar]:
     """`array` with room for `rows` rows. It doubles, so that appending costs constant time."""
@@ -37,6 +40,16 @@ def distinct(values: NDArray[Scalar]) -> NDArray[Scalar]:
     first = np.ones(len(values), bool)
     first[1:] = values[1:] != values[:-1]
     return values[first]
+
+
+def drawn(draw: Callable[..., Array], skipped: int, count: int) -> Floats:
+    """The float32 draws of a generator's method that follow the first `skipped`.
+
+    A member of a team thereby gets the numbers that its rows would get on one machine.
+    """
+    for done in range(0, skipped, _DRAWS_AT_ONCE):
+        draw(min(_DRAWS_AT_ONCE, skipped - done), np.float32)
+    return draw(count, np.float32)
 
 
 def offsets(sizes: Array) -> Longs:

@@ -16,6 +16,7 @@ from driftrec.kernels.arrays import (
     runs,
 )
 from driftrec.kernels.jit import inlined, kernel, lean_kernel
+from driftrec.kernels.team import Team
 from driftrec.kernels.vectors import zeros
 
 
@@ -91,15 +92,36 @@ class Rows:
     def clear(self, row: int) -> None:
         self.arrays.size[row] = 0
 
+    def packed(self, rows: Array, last: int = 2**31 - 1) -> tuple[Codes, Codes, Floats]:
+        """The sizes, keys and values of these rows end to end, or of their `last` entries."""
+        start, size, _, keys, values = self.arrays
+        sizes = size[rows].clip(max=last)
+        positions = runs(start[rows] + size[rows] - sizes, sizes)
+        return sizes, keys[positions], values.take(positions, axis=0)
+
+    def pooled(self, team: Team, borders: Longs, wanted: Array, last: int = 2**31 - 1) -> "Rows":
+        """The whole of a table whose rows are split among a team, with the wanted rows filled."""
+        if team.size == 1:
+            return self
+        wanted = np.flatnonzero(np.bincount(wanted))
+        asked = team.exchange(np.split(wanted, np.searchsorted(wanted, borders[1:-1])))
+        parcels = [self.packed(rows - borders[team.member], last) for rows in asked]
+        sizes, keys, values = map(np.concatenate, zip(*team.exchange(parcels), strict=True))
+        every = np.zeros(borders[-1], np.int32)
+        every[wanted] = sizes
+        return Rows(offsets(every), keys, values)
+
     def _positions(self, rows: Array) -> Longs:
         """The pool positions of these rows' entries, end to end."""
         return runs(self.arrays.start[rows], self.arrays.size[rows])
 
     def state(self, row_count: int) -> State:
         self.grow(row_count)
-        positions = self._positions(np.arange(row_count))
-        keys, values = self.arrays.keys[positions], self.arrays.values.take(positions, axis=0)
-        return {"starts": offsets(self.arrays.size[:row_count]), "keys": keys, "values": values}
+        start, size, _, keys, values = self.arrays
+        starts = offsets(size[:row_count])
+        if np.any((start[:row_count] != starts[:-1]) & (size[:row_count] > 0)):
+            _, keys, values = self.packed(np.arange(row_count))
+        return {"starts": starts, "keys": keys[: starts[-1]], "values": values[: starts[-1]]}
 
     @classmethod
     def restore(cls, state: State) -> Self:

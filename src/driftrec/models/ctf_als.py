@@ -68,16 +68,17 @@ class CTFALS(FactorModel[CTFALSSettings]):
     name = "ctf-als"
     summary = "The coupled tensor model made to rank, by alternating least squares."
     settings_type = CTFALSSettings
+    per_user = ("users",)
 
     def _fit(self, log: EventLog, executor: Executor) -> None:
-        settings, scale = self.settings, Scale.of(log, self.ledger.horizon)
-        events, shape = scale.admit(log), (len(log.users), len(log.items))
+        settings, shape = self.settings, (len(log.users), len(log.items))
+        scale, events = Scale.of(log, self.ledger.horizon)
         with progress("Fitting ctf-als", settings.iterations) as advance:
             fit = TasteFit(events, shape, attribute_rows(self.ledger), settings.options(), executor)
             # Only repeats show a pace, so without any there is nothing to remember.
             repeated = events if self.ledger.repeat_share else events.take(slice(0))
             memory = Memory.of(repeated, shape[0], scale.visit, executor)
-            fit.look_back(0, memory.paces(settings.per_user_rate)[1])
+            fit.look_back(0, memory.paces(settings.per_user_rate, executor.team)[1])
             del memory
             for sweep in range(settings.iterations):
                 fit.sweep(steps=2 if sweep < _ROUGH_SWEEPS else 1)

@@ -10,6 +10,7 @@ from driftrec.data.log import EventLog
 from driftrec.errors import UnsupportedError
 from driftrec.kernels.arrays import Codes, Floats
 from driftrec.kernels.executor import Executor
+from driftrec.kernels.team import Team
 from driftrec.models.blended import Blended
 from driftrec.models.ctf_als import TasteSettings, attribute_rows
 from driftrec.models.factors import cosines
@@ -17,6 +18,7 @@ from driftrec.progress import progress
 from driftrec.signals.blend import fit_weights
 from driftrec.signals.features import BUILT_IN, COLUMNS
 from driftrec.signals.rehearsal import Rehearsal
+from driftrec.signals.state import Signals
 from driftrec.signals.taste import Taste
 from driftrec.signals.training import examples
 
@@ -65,6 +67,7 @@ class Drift(Blended[DriftSettings]):
         "The default: memory, neighbours, streams, taste and trend, in a blend that it learns."
     )
     settings_type = DriftSettings
+    per_user = tuple(f"signals/{path}" for path in Signals.PER_USER)
 
     def _fit(self, log: EventLog, executor: Executor) -> None:
         settings = self.settings
@@ -93,6 +96,9 @@ class Drift(Blended[DriftSettings]):
             advance("signals of the whole log")
             self._signals = rehearsal.finish()
             advance("done")
+
+    def _meet(self, team: Team) -> None:
+        self._signals.meet(team)
 
     def _fold_in(self, users: Codes, attributes: pl.DataFrame, at: int) -> Floats:
         return self._scores(users, at, attributes)

@@ -4,7 +4,9 @@ The intercepts soak up how much a user takes, so the weights learn only what to 
 eliminated block by block, which leaves Newton's method a small dense system.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -77,28 +79,34 @@ class Block:
         return loss, gradient - eliminated[:, -1], hessian - eliminated[:, :-1], follow
 
 
+def _totals(rows: Iterable[Iterable[Any]]) -> list[Any]:
+    return [sum(column) for column in zip(*rows, strict=True)]
+
+
 def fit_weights(blocks: list[Block], prior: Floats, executor: Executor) -> Floats:
     """The weights that best explain what was taken, drawn toward `prior`."""
     centre = prior.ravel().astype(float)
     weights, step, length, best = centre, np.zeros_like(centre), 0.0, np.inf
     executor.map(lambda block: block.start(weights), blocks)
     shifts = [np.zeros(block.users) for block in blocks]
-    for _ in range(_STEPS if blocks else 0):
+    nothing = (0.0, np.zeros_like(centre), np.zeros((len(centre),) * 2))
+    for _ in range(_STEPS if executor.team.sum(len(blocks)) else 0):
         trial = weights - length * step
         moved = [b.intercepts - length * shift for b, shift in zip(blocks, shifts, strict=True)]
         results = executor.map(lambda at: blocks[at].newton(trial, moved[at]), range(len(blocks)))  # noqa: B023
-        losses, gradients, hessians, follows = zip(*results, strict=True)
-        loss = sum(losses) + _PULL / 2 * ((trial - centre) ** 2).sum()
+        own = _totals([nothing, *(result[:3] for result in results)])
+        loss, gradient, hessian = _totals(executor.team.gather(own))
+        loss += _PULL / 2 * ((trial - centre) ** 2).sum()
         if not loss <= best:
             length /= 3
             continue
         weights, best, length = trial, loss, 1.0
-        gradient = sum(gradients) + _PULL * (weights - centre)
-        step = np.linalg.solve(sum(hessians) + _PULL * np.eye(len(centre)), gradient)
+        gradient = gradient + _PULL * (weights - centre)
+        step = np.linalg.solve(hessian + _PULL * np.eye(len(centre)), gradient)
         if gradient @ step < _TOLERANCE * loss:  # the gain in sight is small, so the step is safe
             weights = weights - step
             break
-        shifts = [(follow[:, -1] - follow[:, :-1] @ step).clip(-8, 8) for follow in follows]
+        shifts = [(follow[:, -1] - follow[:, :-1] @ step).clip(-8, 8) for *_, follow in results]
         for block, intercepts in zip(blocks, moved, strict=True):
             block.intercepts = intercepts
     return weights.reshape(prior.shape).astype(np.float32)

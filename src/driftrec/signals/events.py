@@ -7,7 +7,8 @@ import numpy as np
 
 from driftrec.data.clock import DAY, Clock
 from driftrec.data.log import EventLog
-from driftrec.kernels.arrays import Array, Codes, Floats, offsets
+from driftrec.data.whole import WholeLog
+from driftrec.kernels.arrays import Array, Codes, Floats, Ticks, offsets
 
 _UNITS_IN_A_LOG = (5, 60)
 _VISITS_IN_A_UNIT = 16
@@ -56,16 +57,22 @@ class Scale:
     """The ticks by which the crowd's clock is behind."""
 
     @classmethod
-    def of(cls, log: EventLog, horizon: int) -> Self:
-        """The scale of a log in time order."""
-        span = int(log.time[-1] - log.time[len(log) // 100])
+    def of(cls, log: EventLog, horizon: int) -> tuple[Self, Events]:
+        """The scale of a log in time order, and its events on that scale."""
+        whole = WholeLog(log)
+        last = whole.time(-1)
+        span = last - whole.time(len(whole) // 100)
         unit = min(max(horizon, span // _UNITS_IN_A_LOG[1]), span // _UNITS_IN_A_LOG[0])
         unit = max(1, unit if span else horizon)
         visit = min(1 / _VISITS_IN_A_UNIT, (DAY if log.clock is Clock.INSTANTS else 1) * 0.9 / unit)
+        scale = cls(last + 1, unit, visit, *_liking_range(log), last, 0)
         # The crowd's clock starts ahead by the silences to come, so that both clocks end at 0.
-        silences = int((np.diff(log.time) - unit).clip(0).sum())
-        first, origin = int(log.time[0]), int(log.time[-1]) + 1
-        return cls(origin, unit, visit, *_liking_range(log), first, -silences)
+        _, before, after = whole.gaps(unit)
+        skipped = offsets(after - before - unit)
+        stretches = np.diff([0, *np.searchsorted(log.time, after), len(log)])
+        return scale, scale._events(
+            log, np.repeat(skipped - skipped[-1], stretches) if len(after) else None
+        )
 
     def moment(self, tick: int) -> Moment:
         """A tick at or after the latest event."""
@@ -80,13 +87,17 @@ class Scale:
     def admit(self, log: EventLog) -> Events:
         """These events, which follow all those admitted before, in the order given."""
         reached = np.maximum.accumulate(np.append(self.latest, log.time))
-        time = crowd_time = ((log.time - self.origin) / self.unit).astype(np.float32)
-        silences = np.diff(reached) - self.unit
+        silences, skipped = np.diff(reached) - self.unit, None
         if self.skipped or silences.max(initial=0) > 0:
-            skipped = self.skipped + offsets(silences.clip(0))
-            crowd_time = ((log.time - skipped[1:] - self.origin) / self.unit).astype(np.float32)
-            self.skipped = int(skipped[-1])
+            skipped = self.skipped + np.cumsum(silences.clip(0))
+            self.skipped = int(skipped[-1]) if len(skipped) else self.skipped
         self.latest = int(reached[-1])
+        return self._events(log, skipped)
+
+    def _events(self, log: EventLog, skipped: Ticks | None) -> Events:
+        time = crowd_time = ((log.time - self.origin) / self.unit).astype(np.float32)
+        if skipped is not None:
+            crowd_time = ((log.time - skipped - self.origin) / self.unit).astype(np.float32)
         liking = volume = np.ones(len(log), np.float32)
         if log.rating is not None and self.liked > self.worst:
             share = (log.rating - self.worst) / (self.liked - self.worst)
@@ -98,10 +109,18 @@ class Scale:
 
 def _liking_range(log: EventLog) -> tuple[float, float]:
     """The rating that counts for nothing, and the lowest that counts fully."""
-    ratings = np.empty(0) if log.rating is None else log.rating[~np.isnan(log.rating)]
+    if log.rating is None:
+        return 0.0, 0.0
+    tallies = log.team.gather(np.unique_counts(log.rating[~np.isnan(log.rating)]))
+    ratings, counts = map(np.concatenate, zip(*tallies, strict=True))
     if not len(ratings):
         return 0.0, 0.0
     worst = min(float(ratings.min()), 1.0)  # a log of fours and fives still has a scale from one
-    middle, usual = (worst + float(ratings.max())) / 2, float(np.median(ratings))
+    order = np.argsort(ratings)
+    ends = np.cumsum(counts[order])
+    usual = float(
+        ratings[order[np.searchsorted(ends, [(ends[-1] - 1) // 2, ends[-1] // 2], "right")]].mean()
+    )
+    middle = (worst + float(ratings.max())) / 2
     # A stray 99 must not turn every other rating into a dislike.
     return worst, min(middle, usual) if usual > worst else middle

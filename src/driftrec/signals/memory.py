@@ -14,6 +14,7 @@ from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.powers import exp2
 from driftrec.kernels.rows import SortedRows
+from driftrec.kernels.team import ALONE, Team
 from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import LANES, load, splat, store, zeros
 from driftrec.signals import pace
@@ -95,11 +96,11 @@ class Memory:
     def pace_evidence(self, users: Array) -> Doubles:
         return pace.likelihoods(self.users[users, ALL_PAIRS], self.users[users, HABITS])
 
-    def paces(self, per_user: bool) -> tuple[tuple[float, float], Floats]:
+    def paces(self, per_user: bool, team: Team = ALONE) -> tuple[tuple[float, float], Floats]:
         """The population's mean and spread of log2 half-lives, and each user's half-life."""
         users = np.flatnonzero(self.users[:, HABITS, REPEATS])
         evidence = self.pace_evidence(users)
-        mean, spread = pace.population(evidence)
+        mean, spread = pace.population(evidence, team)
         prior = (mean, spread if per_user else 0.0)
         half_lives = np.full(len(self.users), 2**mean, np.float32)
         half_lives[users] = pace.half_lives(evidence, prior)
@@ -119,8 +120,8 @@ class Memory:
 
 def user_half_lives(log: EventLog, horizon: int) -> Doubles:
     """The half-life of each user's taste in an ordered log, in ticks. NaN without a repeat."""
-    scale = Scale.of(log, horizon)
-    memory = Memory.of(scale.admit(log), len(log.users), scale.visit)
+    scale, events = Scale.of(log, horizon)
+    memory = Memory.of(events, len(log.users), scale.visit)
     half_lives = memory.paces(per_user=True)[1].astype(float) * scale.unit
     return np.where(memory.users[:, HABITS, REPEATS] > 0, half_lives, np.nan)
 

@@ -4,6 +4,8 @@ Likeness is a cosine over shared items, in which rare and recent ones count for 
 reads only the user's queue and those items' queues, so its cost does not grow with the log.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats
@@ -12,15 +14,24 @@ from driftrec.kernels.powers import fading
 from driftrec.kernels.rows import RowArrays
 from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import LANES
-from driftrec.signals.memory import HABITS, OCCASIONS
 from driftrec.signals.queues import HALF_LIVES, LENGTH
 from driftrec.signals.trend import EVER
 from driftrec.signals.votes import Voters, strongest, tally
 
 NEIGHBOURS = 64
-_USERS_OF_AN_ITEM = 48
+USERS_OF_AN_ITEM = 48
 _SHRINKAGE = 10
 _SHARP, _GENTLE = 6, 48  # half-lives, in places from the end of the queue
+
+
+class Crowd(NamedTuple):
+    """Everyone who can be a neighbour. On a cluster they have the whole team's numbers."""
+
+    first: int
+    """The number of this member's first user."""
+    queues: RowArrays
+    stamps: Floats
+    occasions: Floats
 
 
 @kernel
@@ -51,15 +62,14 @@ def nearest(
     now: float,
     item_queues: RowArrays,
     item_stamps: Floats,
-    user_stamps: Floats,
     trend: Floats,
-    habits: Floats,
+    crowd: Crowd,
     sums: Floats,
 ) -> Voters:
     """Each user's neighbours, with weights that also bring their queues to `now`."""
     found = np.full((len(users), NEIGHBOURS), -1, np.int32)
     weights = np.zeros((len(users), NEIGHBOURS, 2), np.float32)
-    touched = np.empty(LENGTH * _USERS_OF_AN_ITEM + 1, np.int32)
+    touched = np.empty(LENGTH * USERS_OF_AN_ITEM + 1, np.int32)
     likeness, asked = np.empty(len(touched), np.float32), np.zeros((LENGTH, 2), np.float32)
     for row in range(len(users)):
         for item in own.rows[row]:
@@ -70,18 +80,16 @@ def nearest(
             if item >= 0:
                 fade = fading(min((now - item_stamps[item]) / HALF_LIVES[1], 20))
                 asked[at, 1] = own.weights[row, at, 1] * fade / np.sqrt(1 + trend[item, EVER])
-        count = tally(own.rows[row], asked, item_queues, _USERS_OF_AN_ITEM, sums, touched)
-        sums[users[row], 1] = 0
+        count = tally(own.rows[row], asked, item_queues, USERS_OF_AN_ITEM, sums, touched)
+        sums[crowd.first + users[row], 1] = 0
         for at in range(count):
             other = np.uint32(touched[at])
-            likeness[at] = sums[other, 1] / np.sqrt(
-                habits[other, HABITS, OCCASIONS] + np.float32(_SHRINKAGE)
-            )
+            likeness[at] = sums[other, 1] / np.sqrt(crowd.occasions[other] + np.float32(_SHRINKAGE))
             sums[other, 1] = likeness[at]
         for at in range(strongest(touched[:count], likeness, found[row])):
             other = found[row, at]
             for column in range(2):
-                fade = fading(min((now - user_stamps[other]) / HALF_LIVES[column], 30))
+                fade = fading(min((now - crowd.stamps[other]) / HALF_LIVES[column], 30))
                 weights[row, at, column] = sums[other, 1] * fade
         for at in range(count):
             sums[np.uint32(touched[at]), 1] = 0

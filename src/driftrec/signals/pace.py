@@ -13,6 +13,7 @@ which needs only running sums. Each user's h is shrunk toward the population's.
 import numpy as np
 
 from driftrec.kernels.arrays import Doubles, Floats
+from driftrec.kernels.team import Team
 from driftrec.kernels.vectors import LANES
 
 _LOG_GRID = np.linspace(-3, 6.75, LANES)
@@ -39,9 +40,11 @@ def likelihoods(all_pairs: Floats, habits: Floats) -> Doubles:
     return evidence
 
 
-def population(evidence: Doubles) -> tuple[float, float]:
+def population(evidence: Doubles, team: Team) -> tuple[float, float]:
     """The mean and spread of log2 half-lives, by expectation–maximisation."""
-    evidence = evidence[:: len(evidence) // _USERS_FOR_A_PRIOR + 1]
+    borders = team.borders(len(evidence))
+    stride = borders[-1] // _USERS_FOR_A_PRIOR + 1
+    evidence = team.joined(evidence[-borders[team.member] % stride :: stride])
     mean, spread = 2.5, 2.0
     for _ in range(10):
         # The starting values count as a few users, which decides the case with no evidence.

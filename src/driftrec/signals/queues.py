@@ -22,9 +22,10 @@ class Queues:
         self.rows, self.stamps = rows, stamps
 
     @classmethod
-    def with_room(cls, owners: Codes, owner_count: int) -> Self:
-        room = np.bincount(owners, minlength=owner_count).clip(max=2 * LENGTH)
-        return cls(Rows.with_room(room, len(HALF_LIVES)), np.zeros(owner_count, np.float32))
+    def with_room(cls, events: Array) -> Self:
+        """Empty queues, for owners who will have so many events each."""
+        rows = Rows.with_room(events.clip(max=2 * LENGTH), len(HALF_LIVES))
+        return cls(rows, np.zeros(len(events), np.float32))
 
     def grow(self, owner_count: int) -> None:
         self.stamps = grown(self.stamps, owner_count)

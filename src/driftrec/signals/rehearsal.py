@@ -6,6 +6,7 @@ and the factors start from where they stood.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,10 +17,10 @@ from driftrec.kernels.executor import Executor
 from driftrec.signals import neighbours
 from driftrec.signals.candidates import LATEST_FOR_STREAMS
 from driftrec.signals.events import Moment, Scale
+from driftrec.signals.item_side import ItemSide
 from driftrec.signals.lanes import Slate
 from driftrec.signals.memory import HABITS, VISITS
 from driftrec.signals.state import Signals
-from driftrec.signals.streams import link
 from driftrec.signals.taste_fit import TasteFit, TasteOptions
 
 _USERS_AT_A_CUT, _STRANGERS_AT_A_CUT = 1000, 250
@@ -35,10 +36,18 @@ class Cut:
     moment: Moment
     users: Codes
     strangers: Codes
-    """Users whose first event came after the cut."""
+    """Users whose first event came after the cut. Both have the whole team's numbers."""
+    borders: Longs
+    member: int
     pairs: Longs
-    """Each (user << 32 | item) that was taken, in order."""
+    """Each (user << 32 | item) that this member's users took, in order."""
     likings: Floats
+
+    def own(self, numbers: Codes) -> Codes:
+        """The codes of those of these users, in order, who are this member's."""
+        first, stop = self.borders[self.member : self.member + 2].tolist()
+        own: Codes = numbers[slice(*np.searchsorted(numbers, [first, stop]))] - np.int32(first)
+        return own
 
     def taken(self, slate: Slate) -> Floats:
         """How much each candidate was liked after the cut: 0 if it was not taken."""
@@ -66,65 +75,91 @@ class Rehearsal:
         per_user_rate: bool = True,
     ) -> None:
         """`used` names the signals to build, besides memory and trend."""
-        scale, shape = Scale.of(log, horizon), (len(log.users), len(log.items))
-        self._events = events = scale.admit(log)
-        self._executor, self._per_user_rate, self._done = executor, per_user_rate, 0
-        self._with_streams, self._shape = "streams" in used, shape
-        self._fresh = np.zeros(len(log), bool)
-        self.signals = Signals.with_room(scale, events, shape, "neighbours" in used)
+        scale, events = Scale.of(log, horizon)
+        self._events, self._position, self._done = events, log.position, 0
+        self._executor, self._per_user_rate = executor, per_user_rate
+        self._shape = shape = (len(log.users), len(log.items))
+        self._borders = executor.team.borders(shape[0])
+        sweeps = _SWEPT_AT_A_CUT // executor.team.sum(len(log))
+        self._sweeps = int(np.clip(sweeps, *_SWEEPS))
         self._taste = taste and TasteFit(events, shape, attributes, taste, executor)
+        self.signals = Signals.with_room(scale, events, shape)
+        self._items = ItemSide(events, shape, used, executor)
 
     def cuts(self, count: int, seed: int) -> Iterator[Cut]:
         """Stop at up to `count` cuts, oldest first. At each, `signals` holds only the past."""
-        events, random = self._events, np.random.default_rng(seed)
+        events, team, random = self._events, self._executor.team, np.random.default_rng(seed)
         for back in range(count, 0, -1):
             window = np.array([-back, 1 - back], np.float32)
-            first, stop = np.searchsorted(events.crowd_time, window, "right")
+            first, stop = np.searchsorted(events.crowd_time, window, "right").tolist()
             future = events.take(slice(first, stop))
-            if first == 0 or not future.liking.any():
-                continue
+            future = future.take(future.liking > 0)
             # The final moment is that of the last event, so a cut's moment is too.
-            moment = Moment(float(events.time[first - 1]), float(events.crowd_time[first - 1]), 0.0)
-            self._advance(int(first), back, moment)
-            liked = future.liking > 0
-            pairs, rows = np.unique(
-                (future.user.astype(np.int64) << 32 | future.item)[liked], return_index=True
+            last = events.take(slice(max(first - 1, 0), first))
+            times = team.joined(np.column_stack([last.time, last.crowd_time]))
+            if not len(times) or not team.sum(len(future.user)):
+                continue
+            time, crowd_time = times.max(axis=0).tolist()
+            moment = Moment(time, crowd_time, 0.0)
+            self._advance(first, back, moment)
+            pairs, rows = np.unique(future.user.astype(np.int64) << 32 | future.item, True)
+            users, strangers = self._sample(distinct(future.user), random)
+            cut = Cut(
+                back,
+                moment,
+                users,
+                strangers,
+                self._borders,
+                team.member,
+                pairs,
+                future.liking[rows],
             )
-            active = random.permutation(distinct(future.user[liked]))
-            known = self.signals.memory.users[active, HABITS, VISITS] > 0
-            users = np.sort(active[known][:_USERS_AT_A_CUT])
-            strangers = np.sort(active[~known][:_STRANGERS_AT_A_CUT])
-            self._link(users)
-            yield Cut(back, moment, users, strangers, pairs, future.liking[liked][rows])
+            own = cut.own(users)
+            latest = neighbours.latest(own, self.signals.user_queues.rows.arrays).rows
+            self._items.lend(
+                self.signals, latest[latest >= 0], latest[:, :LATEST_FOR_STREAMS].clip(0).ravel()
+            )
+            self.signals.meet(team, (own, moment))
+            yield cut
 
     def finish(self) -> Signals:
         """The signals of the whole log."""
-        scale = self.signals.scale
-        self._advance(len(self._fresh), 0, scale.moment(scale.latest))
-        self._link(None)
+        scale, every = self.signals.scale, np.arange(self._shape[1])
+        self._advance(len(self._events.user), 0, scale.moment(scale.latest))
+        self._taste = None  # its tensors are the largest thing in a fit
+        self._items.lend(self.signals, every, every)
         self.signals.make_room(*self._shape)
         return self.signals
 
+    def _sample(self, active: Codes, random: np.random.Generator) -> tuple[Codes, Codes]:
+        """The numbers of some of the team's active users who are known, and of some who are not."""
+        team = self._executor.team
+        known = team.joined(self.signals.memory.users[active, HABITS, VISITS] > 0)
+        order = random.permutation(len(known))
+        active, known = (
+            team.joined(active + np.int32(self._borders[team.member]))[order],
+            known[order],
+        )
+        return np.sort(active[known][:_USERS_AT_A_CUT]), np.sort(
+            active[~known][:_STRANGERS_AT_A_CUT]
+        )
+
     def _advance(self, stop: int, back: int, moment: Moment) -> None:
-        rows, signals = slice(self._done, stop), self.signals
-        self._fresh[rows] = signals.count(self._events.take(rows), self._executor).weight > 0
+        rows, signals, executor = slice(self._done, stop), self.signals, self._executor
         self._done = stop
-        signals.survey(moment, self._per_user_rate)
+        self._count(rows)
+        signals.survey(moment, self._per_user_rate, executor.team)
         if self._taste:
             self._taste.look_back(back, signals.half_lives)
-            sweeps = int(np.clip(_SWEPT_AT_A_CUT // len(self._fresh), *_SWEEPS))
-            for _ in range(sweeps if signals.taste else sweeps * 3 // 2):
+            sweeps, signals.taste = self._sweeps if signals.taste else self._sweeps * 3 // 2, None
+            for _ in range(sweeps):
                 self._taste.sweep(steps=2)
             signals.taste = self._taste.taste()
 
-    def _link(self, users: Codes | None) -> None:
-        """Draw the links afresh: only those that these users' lists will read, or all."""
-        if not self._with_streams:
-            return
-        wanted, events, fresh = None, self._events, np.flatnonzero(self._fresh)
-        if users is not None:
-            latest = neighbours.latest(users, self.signals.user_queues.rows.arrays).rows
-            wanted = latest[:, :LATEST_FOR_STREAMS].clip(0).ravel()
-        self.signals.links = link(
-            events.user[fresh], events.item[fresh], self._shape, wanted, self._executor
-        )
+    def _count(self, rows: slice) -> None:
+        events, signals = self._events.take(rows), self.signals
+        meant = signals.memory.learn(events, signals.scale.visit, self._executor)
+        timed = (events.user, events.item, events.crowd_time, meant.weight)
+        position = None if self._position is None else self._position[rows]
+        self._items.count(events, meant, position, partial(signals.user_queues.push, *timed))
+        signals.trend.items = self._items.trend()

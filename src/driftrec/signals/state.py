@@ -1,24 +1,22 @@
 """All the signals of one model: they take events, and describe candidates for the blend."""
 
-import operator
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats, State, distinct, grown
-from driftrec.kernels.executor import Executor, Threads
 from driftrec.kernels.rows import Rows
+from driftrec.kernels.team import Team
 from driftrec.kernels.vectors import LANES, aligned
 from driftrec.signals import candidates, memory_features, neighbours, pace, streams, taste, trend
 from driftrec.signals.candidates import LATEST_FOR_STREAMS, Ballot, Request
 from driftrec.signals.events import Events, Moment, Scale
 from driftrec.signals.features import COLUMNS, NAMES
 from driftrec.signals.lanes import Slate
-from driftrec.signals.memory import Memory, Occasions
-from driftrec.signals.neighbours import NEIGHBOURS
-from driftrec.signals.queues import Queues
+from driftrec.signals.memory import HABITS, OCCASIONS, Memory
+from driftrec.signals.neighbours import NEIGHBOURS, USERS_OF_AN_ITEM, Crowd
+from driftrec.signals.queues import LENGTH, Queues
 from driftrec.signals.taste import Taste
 from driftrec.signals.trend import Trend
 from driftrec.signals.votes import Voters, blank
@@ -51,35 +49,40 @@ class Signals:
     item_queues: Queues | None = None
     links: Rows | None = None
     taste: Taste | None = None
+    crowd: Crowd | None = None
+    """On a cluster: what `meet` fetched of the other members' users."""
+
+    PER_USER: ClassVar = ("memory", "half_lives", "user_queues", "taste/users", "taste/user_times")
+    """The parts of `state` whose rows belong to users."""
 
     @classmethod
-    def with_room(
-        cls, scale: Scale, events: Events, shape: tuple[int, int], neighbours: bool
-    ) -> Self:
-        """Empty signals, with room for these events."""
-        users, items = shape[0] + 1, shape[1]
-        memory, queues = Memory.with_room(events, users), Queues.with_room(events.user, users)
-        item_queues = Queues.with_room(events.item, items) if neighbours else None
-        half_lives, empty = np.ones(users, np.float32), Trend.empty(items)
-        return cls(scale, *shape, memory, half_lives, (0.0, 0.0), empty, queues, item_queues)
+    def with_room(cls, scale: Scale, events: Events, shape: tuple[int, int]) -> Self:
+        """Empty signals, with room for these events on the users' side."""
+        users = shape[0] + 1
+        memory, half_lives = Memory.with_room(events, users), np.ones(users, np.float32)
+        queues = Queues.with_room(np.bincount(events.user, minlength=users))
+        return cls(scale, *shape, memory, half_lives, (0.0, 0.0), Trend.empty(shape[1]), queues)
 
-    def count(self, events: Events, executor: Executor | None = None) -> Occasions:
-        """Take events, for which there is room, into memory, trend and the queues."""
-        meant = self.memory.learn(events, self.scale.visit, executor)
-        timed = (events.crowd_time, meant.weight)
-        jobs = [
-            partial(self.trend.learn, events, meant, self.item_count),
-            partial(self.user_queues.push, events.user, events.item, *timed),
-        ]
-        if self.item_queues:
-            jobs.append(partial(self.item_queues.push, events.item, events.user, *timed))
-        (executor or Threads(1)).map(operator.call, jobs)
-        return meant
-
-    def survey(self, moment: Moment, per_user_rate: bool) -> None:
+    def survey(self, moment: Moment, per_user_rate: bool, team: Team) -> None:
         """Work out what depends on everyone at once: the leading items, and the usual pace."""
         self.trend.survey(moment.crowd_time)
-        self.pace_prior, self.half_lives = self.memory.paces(per_user_rate)
+        self.pace_prior, self.half_lives = self.memory.paces(per_user_rate, team)
+
+    def meet(self, team: Team, only: tuple[Codes, Moment] | None = None) -> None:
+        """Fetch the queues of all possible neighbours, or `only` of some users' at a moment."""
+        if team.size == 1 or self.item_queues is None:
+            return
+        own, count, queues = self._own_crowd(), self.user_count, self.user_queues.rows
+        borders = team.borders(count)
+        everyone = (team.joined(values[:count]) for values in (own.stamps, own.occasions))
+        self.crowd = Crowd(int(borders[team.member]), own.queues, *everyone)
+        if only is None:
+            wanted = self.item_queues.rows.packed(np.arange(self.item_count), USERS_OF_AN_ITEM)[1]
+        else:
+            latest = neighbours.latest(only[0], own.queues)
+            wanted = self._neighbours(only[0], latest, only[1], self.crowd).rows
+        pooled = queues.pooled(team, borders, wanted[wanted >= 0], LENGTH)
+        self.crowd = self.crowd._replace(queues=pooled.arrays)
 
     def make_room(self, user_count: int, item_count: int) -> None:
         """Make room for users and items with no events yet."""
@@ -97,10 +100,13 @@ class Signals:
         """Take more events, at a cost that depends on their number alone."""
         self.memory.pairs.insert(events.user, events.item)
         self.user_queues.make_room(events.user)
+        meant = self.memory.learn(events, self.scale.visit)
+        self.trend.learn(events, meant, self.item_count)
+        self.user_queues.push(events.user, events.item, events.crowd_time, meant.weight)
         if self.item_queues:
             self.item_queues.make_room(events.item)
-        fresh = self.count(events).weight > 0
-        users = distinct(events.user)
+            self.item_queues.push(events.item, events.user, events.crowd_time, meant.weight)
+        fresh, users = meant.weight > 0, distinct(events.user)
         self.half_lives[users] = pace.half_lives(self.memory.pace_evidence(users), self.pace_prior)
         self.trend.lead(distinct(np.append(self.trend.leaders, events.item)))
         if self.links:
@@ -123,11 +129,15 @@ class Signals:
         """Candidates for these users, with their features. `tastes` stand in for their vectors."""
         memory, queues = self.memory, self.user_queues.rows.arrays
         own = neighbours.latest(users, queues)
-        others = self._neighbours(users, own, moment) or own
+        crowd = self.crowd or self._own_crowd()
+        others = self._neighbours(users, own, moment, crowd)
         links = self.links.arrays if self.links else queues
         ballots = (  # a signal that is left out has no voters
             Ballot(
-                others, NEIGHBOURS if self.item_queues else 0, queues, self._blank("neighbours")
+                others,
+                NEIGHBOURS if self.item_queues else 0,
+                crowd.queues,
+                self._blank("neighbours"),
             ),
             Ballot(own, LATEST_FOR_STREAMS if self.links else 0, links, self._blank("streams")),
         )
@@ -152,13 +162,17 @@ class Signals:
             features[:, COLUMNS["taste"]] = 0
         return Described(slate, features, own, others)
 
-    def _neighbours(self, users: Codes, own: Voters, moment: Moment) -> Voters | None:
+    def _own_crowd(self) -> Crowd:
+        queues, occasions = self.user_queues, self.memory.users[:, HABITS, OCCASIONS]
+        return Crowd(0, queues.rows.arrays, queues.stamps, occasions)
+
+    def _neighbours(self, users: Codes, own: Voters, moment: Moment, crowd: Crowd) -> Voters:
         if self.item_queues is None:
-            return None
-        queues = (self.item_queues.rows.arrays, self.item_queues.stamps, self.user_queues.stamps)
-        sums = blank("users", self.user_count + 1, 2)
+            return own  # which then casts no vote
+        queues = (self.item_queues.rows.arrays, self.item_queues.stamps)
+        sums = blank("users", len(crowd.stamps) + 1, 2)
         return neighbours.nearest(
-            users, own, moment.crowd_time, *queues, self.trend.items, self.memory.users, sums
+            users, own, moment.crowd_time, *queues, self.trend.items, crowd, sums
         )
 
     def _blank(self, signal: str) -> Floats:

@@ -3,13 +3,16 @@
 A link's strength is the cosine of the two items' occurrences. Each item keeps its strongest.
 """
 
-import numpy as np
+from itertools import pairwise
 
-from driftrec.kernels.arrays import Codes, Floats, Longs, offsets, runs
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from driftrec.kernels.arrays import Array, Codes, Floats, Longs, offsets, runs
 from driftrec.kernels.executor import Executor, balanced_spans
-from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import inlined, kernel, lean_kernel
 from driftrec.kernels.rows import RowArrays, Rows
+from driftrec.kernels.team import Team
 from driftrec.kernels.tiles import prefetch
 from driftrec.signals.queues import LENGTH
 from driftrec.signals.trend import EVER
@@ -20,31 +23,71 @@ LINKS = 64
 _OCCURRENCES = 256  # an item's latest, which stand for all of them
 _SHRINKAGE = 3
 _BLOCKS = 8
+_OCCURRENCES_IN_A_ROUND = 1 << 21  # which bounds the windows that a member fetches at once
 
 
-def link(
-    users: Codes, items: Codes, shape: tuple[int, int], wanted: Codes | None, executor: Executor
-) -> Rows:
-    """The links of the wanted items, or of all. `users` and `items` are occasions in time order."""
-    sides = executor.map(lambda side: grouped(*side), zip((users, items), shape, strict=True))
-    (_, by_user), (starts, by_item) = sides
-    # All histories end to end, with a window of a stand-in item around each.
-    places = np.empty(len(users), np.int64)
-    places[by_user] = np.arange(len(users))
-    places += WINDOW * (users.astype(np.int64) + 1)
-    stream = np.full(len(users) + WINDOW * (shape[0] + 1), shape[1], np.int32)
-    stream[places] = items
-    counts = np.diff(starts)
-    rarity = np.append((counts + _SHRINKAGE) ** -0.5, 0).astype(np.float32)
-    room = np.minimum(2 * WINDOW * counts, LINKS)
-    if wanted is not None:
-        room *= np.bincount(wanted, minlength=len(room)) > 0
-    links, places = Rows.with_room(room, 1), places[by_item]
-    executor.map(
-        lambda span: _link(*span, starts, places, stream, rarity, links.arrays),
-        balanced_spans(offsets(np.where(room, counts.clip(max=_OCCURRENCES) + 10, 0)), _BLOCKS),
-    )
-    return links
+class Streams:
+    """Every history end to end, with a window of a stand-in item around each, and the places in
+    that stream of each item's latest occurrences.
+
+    A member of a team holds its own users' stream, and the places of its own range of items.
+    """
+
+    def __init__(self, of_users: Array, of_items: Array, borders: Longs, team: Team) -> None:
+        """Room for so many events of each own user and item. `borders` split the items."""
+        starts, self._team, self._borders = offsets(of_users + WINDOW) + WINDOW, team, borders
+        self._stream, self._ends = np.full(starts[-1], borders[-1], np.int32), starts[:-1]
+        self._stream_borders = team.borders(len(self._stream))
+        self._starts = offsets(of_items.clip(max=_OCCURRENCES))
+        self._places = np.zeros(self._starts[-1], np.int64)
+        self._counts = np.zeros(len(of_items), np.int64)
+
+    def extend(self, users: Codes, items: Codes, weights: Floats) -> Longs:
+        """Add the events that have any weight, and return their places in the team's stream."""
+        places = np.zeros(len(users), np.int64)
+        _extend(users, items, weights, self._ends, self._stream, places)
+        places += self._stream_borders[self._team.member]
+        return places
+
+    def note(self, items: Codes, weights: Floats, places: Longs) -> None:
+        """Take occurrences of this member's items, which are numbered from 0, in time order."""
+        _note(items, weights, places, self._starts, self._counts, self._places)
+
+    def links(self, wanted: Array, executor: Executor) -> Rows:
+        """The links of the wanted items."""
+        team, counts = self._team, self._counts
+        own = slice(*self._borders[team.member : team.member + 2].tolist())
+        rarity = np.append((team.joined(counts) + _SHRINKAGE) ** -0.5, 0).astype(np.float32)
+        needed = team.sum(np.bincount(wanted, minlength=self._borders[-1]) > 0)[own]
+        links = Rows.with_room(np.minimum(2 * WINDOW * counts, LINKS) * needed, 1)
+        sampled = counts.clip(max=_OCCURRENCES) * needed
+        costs = offsets(sampled + 10 * needed)
+        rounds = max(team.gather(int(costs[-1]))) // _OCCURRENCES_IN_A_ROUND + 1
+        ends = np.searchsorted(costs, costs[-1] * np.arange(rounds + 1) // rounds)
+        for first, stop in pairwise(ends.tolist()):
+            places, stream = self._surroundings(first, sampled[first:stop])
+            arrays = (own.start, self._starts, counts, places, stream, rarity, links.arrays)
+            spans = np.add(balanced_spans(costs[first : stop + 1], _BLOCKS), first).tolist()
+            executor.map(lambda span: _link(*span, *arrays), spans)  # noqa: B023
+        return links.pooled(team, self._borders, wanted)
+
+    def _surroundings(self, first: int, sampled: Longs) -> tuple[Longs, Codes]:
+        """`_places`, and a stream that they point into, for some items from `first` on.
+
+        The windows that lie in other members' streams are fetched, and put after this one's.
+        """
+        team, width = self._team, 2 * WINDOW + 1
+        if team.size == 1:
+            return self._places, self._stream
+        start = self._stream_borders[team.member]
+        places, slots = self._places - start, runs(self._starts[first:][: len(sampled)], sampled)
+        slots = slots[(places[slots] < 0) | (places[slots] >= len(self._stream))]
+        windows = sliding_window_view(self._stream, width)
+        fetched = team.ask(
+            self._stream_borders, lambda at: windows[at - start - WINDOW], self._places[slots]
+        )
+        places[slots] = len(self._stream) + WINDOW + width * np.arange(len(slots))
+        return places, np.concatenate([self._stream, fetched.ravel()])
 
 
 def relink(links: Rows, users: Codes, queues: Rows, trend: Floats) -> None:
@@ -58,11 +101,36 @@ def relink(links: Rows, users: Codes, queues: Rows, trend: Floats) -> None:
     _relink(ends, np.minimum(fresh, LENGTH), reach, queues.arrays.keys, trend, links.arrays)
 
 
+@lean_kernel
+def _extend(
+    users: Codes, items: Codes, weights: Floats, ends: Longs, stream: Codes, places: Longs
+) -> None:
+    for event in range(len(users)):
+        if weights[event] > 0:
+            places[event] = ends[users[event]]
+            stream[places[event]] = items[event]
+            ends[users[event]] += 1
+
+
+@lean_kernel
+def _note(
+    items: Codes, weights: Floats, places: Longs, starts: Longs, counts: Longs, latest: Longs
+) -> None:
+    """An item's slots are a ring, in which a new place overwrites the oldest."""
+    for event in range(len(items)):
+        if weights[event] > 0:
+            item = items[event]
+            latest[starts[item] + counts[item] % _OCCURRENCES] = places[event]
+            counts[item] += 1
+
+
 @kernel
 def _link(
     first: int,
     stop: int,
+    first_item: int,
     starts: Longs,
+    occurrences: Longs,
     places: Longs,
     stream: Codes,
     rarity: Floats,
@@ -71,13 +139,19 @@ def _link(
     counts = np.zeros(len(rarity), np.uint16)
     touched = np.empty(_OCCURRENCES * (2 * WINDOW + 1) + 1, np.int32)
     strengths = np.empty(len(touched), np.float32)
-    for item in range(first, stop):
-        start, room, end = links.start[item], links.room[item], starts[item + 1]
+    for row in range(first, stop):
+        item, start, room, end = (
+            first_item + row,
+            links.start[row],
+            links.room[row],
+            occurrences[row],
+        )
         if room == 0:
             continue
-        count, sampled = np.uint64(0), min(end - starts[item], _OCCURRENCES)
-        for at in range(end - sampled, end):
-            coming = places[min(at + 4, len(places) - 1)]
+        count, sampled = np.uint64(0), min(end, _OCCURRENCES)
+        for turn in range(end - sampled, end):
+            at = starts[row] + turn % _OCCURRENCES
+            coming = places[min(at + 6, len(places) - 1)]
             prefetch(stream, coming - WINDOW)
             prefetch(stream, coming + WINDOW)
             low = np.uint64(places[at] - WINDOW)
@@ -90,9 +164,9 @@ def _link(
         for at in range(count):
             key = np.uint32(touched[at])
             strengths[at] = counts[key] * rarity[key]
-        links.size[item] = strongest(touched[:count], strengths, links.keys[start : start + room])
-        scale = rarity[item] * (end - starts[item]) / sampled
-        for at in range(start, start + links.size[item]):
+        links.size[row] = strongest(touched[:count], strengths, links.keys[start : start + room])
+        scale = rarity[item] * end / sampled
+        for at in range(start, start + links.size[row]):
             links.values[at, 0] = counts[links.keys[at]] * rarity[links.keys[at]] * scale
         for at in range(count):
             counts[np.uint32(touched[at])] = 0

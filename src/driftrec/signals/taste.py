@@ -8,6 +8,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from driftrec.kernels.arrays import Floats, Mask, State, grown
+from driftrec.kernels.executor import Executor
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.powers import fading
 from driftrec.kernels.tiles import prefetch
@@ -16,6 +17,7 @@ from driftrec.signals.events import Events
 from driftrec.signals.lanes import SIZE, Slate
 from driftrec.signals.votes import Voters
 from driftrec.tensor.features import Features
+from driftrec.tensor.moments import column_sums, gram
 
 _PLACEMENT_RIDGE = 20.0
 _HALF_LIFE = 4.0  # of what a vector has learned, in units, as new events replace it
@@ -31,12 +33,17 @@ class Placement:
     centre: Floats
 
     @classmethod
-    def fit(cls, features: Features, y: csr_array, users: Floats, active: Mask) -> Self:
-        y, users = y[active], users[active]
-        shares, centre = (rows.sum(axis=0) / max(1, len(users)) for rows in (y, users))
-        gram = (y.T @ y).toarray() - len(users) * np.outer(shares, shares)
-        gram += _PLACEMENT_RIDGE * min(1, len(users) / 200 + 0.01) * np.eye(len(gram))
-        loadings = np.linalg.solve(gram, y.T @ (users - centre)).astype(np.float32)
+    def fit(
+        cls, features: Features, y: csr_array, users: Floats, active: Mask, executor: Executor
+    ) -> Self:
+        """`users` is zero for those who are not `active`."""
+        products, y = column_sums(y, users, executor), y[active].astype(np.float64)
+        own = (y.shape[0], y.sum(axis=0), users.sum(axis=0, dtype=float), (y.T @ y).toarray())
+        count, totals, summed, overlaps = map(sum, zip(*executor.team.gather(own), strict=True))
+        shares, centre = totals / max(1, count), summed / max(1, count)
+        spread = overlaps - count * np.outer(shares, shares)
+        spread += _PLACEMENT_RIDGE * min(1, count / 200 + 0.01) * np.eye(len(spread))
+        loadings = np.linalg.solve(spread, products - np.outer(totals, centre)).astype(np.float32)
         return cls(features, loadings, (centre - shares @ loadings).astype(np.float32))
 
     def of(self, y: csr_array) -> Floats:
@@ -75,8 +82,10 @@ class Taste:
         confidence: float,
         ridge: float,
         placement: Placement | None,
+        executor: Executor,
     ) -> Self:
-        grams = np.array([items.T @ items, users.T @ users]) + ridge * np.eye(users.shape[1])
+        of_users = gram(users, executor).astype(np.float32)
+        grams = np.array([items.T @ items, of_users]) + ridge * np.eye(users.shape[1])
         state = {"users": users, "items": items, "gains": confidence * np.linalg.inv(grams)}
         state |= {"user_times": np.zeros(len(users)), "item_times": np.zeros(len(items))}
         return cls._from(state, placement)

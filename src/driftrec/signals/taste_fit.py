@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from driftrec.kernels.arrays import Floats, Mask
+from driftrec.kernels.arrays import Floats, Mask, drawn
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.memory import require_memory
+from driftrec.kernels.team import Team
 from driftrec.signals.events import Events
 from driftrec.signals.pace import REMEMBERED
 from driftrec.signals.taste import Placement, Taste
@@ -44,31 +45,26 @@ class TasteFit:
         options: TasteOptions,
         executor: Executor,
     ) -> None:
-        rank, self._options = options.rank, options
+        rank, team = options.rank, executor.team
+        self._options, self._executor = options, executor
         needed = 24 * sum(shape) * rank + 4 * shape[0] * 5 * _PERIODS + 100 * len(events.user)
         require_memory(needed, f"Fitting factors of rank {rank}", "Lower the setting rank.")
         # Small logs have few cells to set against the ridge, which would flatten every factor.
-        ridge = options.ridge * min(1.0, (len(events.user) / 30_000) ** 0.5)
-        age = np.minimum(-events.crowd_time, _PERIODS - 1).astype(np.int32)
-        periods = int(age.max()) + 1
-        liking = None if events.liking.min() == 1 else events.liking
-        x = Cells.summed(events.user, events.item, periods - 1 - age, liking, (*shape, periods))
-        x = replace(x, value=np.sqrt(x.value))
-        mass = np.bincount(
-            x.user.astype(np.int64) * periods + x.period, x.value, shape[0] * periods
-        )
-        self._mass = mass.reshape(-1, periods).astype(np.float32)
+        self._ridge = options.ridge * min(1.0, (team.sum(len(events.user)) / 30_000) ** 0.5)
+        x = _counts(events, shape, team)
+        periods = x.shape[2]
+        mass = np.bincount(x.user * np.int64(periods) + x.period, x.value, shape[0] * periods)
+        self._mass = mass = mass.reshape(-1, periods).astype(np.float32)
         self._features = self._y = z = None
         if attributes is not None and options.attributes:
-            features = Features.fit(attributes)
+            features = Features.fit(attributes, team)
             if features.attributes:
                 self._features, self._y = features, features.indicators(attributes)
         if options.similarity:
-            z = nearest_similarities(_thinned(x, options.seed), _OMEGA, _NEIGHBOURS, executor)
-            z = z.scaled(np.array(options.confidence))
-        penalties = Penalties(ridge, _STEADINESS, options.attributes, options.similarity)
-        x = x.scaled(np.array(options.confidence))
-        self._ridge = ridge
+            z = nearest_similarities(_thinned(x, options.seed, team), _OMEGA, _NEIGHBOURS, executor)
+            z = _confident(z, options.confidence)
+        x = _confident(x, options.confidence)
+        penalties = Penalties(self._ridge, _STEADINESS, options.attributes, options.similarity)
         self._als = CoupledALS(x, self._y, z, rank, penalties, options.seed, executor)
 
     def look_back(self, back: int, half_lives: Floats) -> None:
@@ -82,28 +78,42 @@ class TasteFit:
         # The more a user has had, the less each item says. This also keeps a fast pace from
         # costing a user their weight in the fit.
         decay /= np.sqrt((decay * self._mass).sum(axis=1, keepdims=True) / _USUAL_MASS + 0.7)
-        self._decay = decay.astype(np.float32)
+        self._decay = self._als.guests.beside(decay.astype(np.float32, copy=False))
 
     def sweep(self, steps: int) -> None:
         self._als.sweep(self._decay, self._seen, steps)
 
     def taste(self) -> Taste:
         """The factors as they stand."""
-        users, placement = self._als.users, None
         active: Mask = self._mass[:, : self._seen].sum(axis=1) > 0
+        users, placement, executor = self._als.users * active[:, None], None, self._executor
         if self._features is not None and self._y is not None:
-            placement = Placement.fit(self._features, self._y.matrix, users, active)
-        users = users * active[:, None]
-        if placement is not None and self._y is not None:
+            placement = Placement.fit(self._features, self._y.matrix, users, active, executor)
             users[~active] = placement.of(self._y.matrix[~active])
-        return Taste.of(users, self._als.items, self._options.confidence, self._ridge, placement)
+        items, confidence = self._als.items, self._options.confidence
+        return Taste.of(users, items, confidence, self._ridge, placement, executor)
 
 
-def _thinned(x: Cells, seed: int) -> Cells:
+def _counts(events: Events, shape: tuple[int, int], team: Team) -> Cells:
+    """The root of each user's summed liking of each item in each period."""
+    age = np.minimum(-events.crowd_time, _PERIODS - 1).astype(np.int32)
+    periods = max(team.gather(int(age.max()))) + 1
+    liking = None if events.liking.min() == 1 else events.liking
+    x = Cells.summed(events.user, events.item, periods - 1 - age, liking, (*shape, periods))
+    np.sqrt(x.value, out=x.value)
+    return x
+
+
+def _confident(cells: Cells, confidence: float) -> Cells:
+    return replace(cells, value=np.multiply(cells.value, confidence, dtype=np.float32))
+
+
+def _thinned(x: Cells, seed: int, team: Team) -> Cells:
     """About so many users of each item in each period, so that finding pairs takes linear time."""
-    cell = x.item.astype(np.int64) * x.shape[2] + x.period
-    chance = np.random.default_rng(seed).random(len(x), np.float32)
-    kept = np.flatnonzero((chance * np.bincount(cell)[cell] < _USERS_OF_A_CELL) & (x.value > 0))
+    cell = x.item * np.int64(x.shape[2]) + x.period
+    crowd = team.sum(np.bincount(cell, minlength=x.shape[1] * x.shape[2]).astype(np.int32))
+    chance = drawn(np.random.default_rng(seed).random, team.borders(len(x))[team.member], len(x))
+    kept = np.flatnonzero((chance * crowd[cell] < _USERS_OF_A_CELL) & (x.value > 0))
     return replace(
         x, user=x.user[kept], item=x.item[kept], period=x.period[kept], value=x.value[kept]
     )

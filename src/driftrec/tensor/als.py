@@ -12,18 +12,20 @@ proportion to the known cells and not to users × items.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array, hstack
 
-from driftrec.kernels.arrays import Codes, Floats, Longs, Mask
+from driftrec.kernels.arrays import Floats, Mask, drawn
 from driftrec.kernels.executor import Executor, balanced_spans, spans
-from driftrec.kernels.grouping import grouped
+from driftrec.kernels.team import Guests
 from driftrec.kernels.vectors import LANES, zeros
 from driftrec.tensor.als_rows import Side, row_solver
+from driftrec.tensor.als_terms import COLUMN, PERIOD, USER, Term
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.features import Indicators
+from driftrec.tensor.moments import column_sums, gram
 
-USER, COLUMN, PERIOD = range(3)
 _BLOCKS = 8
-_ROWS_IN_A_GRAM = 8192
+_USERS_IN_A_PULL = 16384
 
 
 @dataclass(frozen=True)
@@ -35,36 +37,11 @@ class Penalties:
     similarity: float
 
 
-class _Term:
-    """One tensor, with its known cells' confidences, and the two factors that are its own."""
-
-    def __init__(self, cells: Cells, users: Floats, weight: float, executor: Executor) -> None:
-        self.weight = weight
-        confidence = (weight * cells.value).astype(np.float32)
-        modes = (cells.user, cells.item, cells.period)
-        packed = np.column_stack([*modes, confidence.view(np.int32)])
-
-        def rows(mode: int) -> tuple[Longs, Codes]:
-            starts, order = grouped(modes[mode], cells.shape[mode])
-            return starts, packed if mode == USER else packed.take(order, axis=0)
-
-        self.rows = executor.map(rows, range(3))
-        self.confidence = np.bincount(cells.period, confidence, cells.shape[PERIOD])
-        self.factors = [users, *(zeros(size, users.shape[1]) for size in cells.shape[COLUMN:])]
-        self.factors[PERIOD][:] = 1
-
-    def side(self, mode: int, decay: Floats) -> Side:
-        left, right = (other for other in range(3) if other != mode)
-        others = (self.factors[left], np.uint64(left), self.factors[right], np.uint64(right))
-        return Side(*self.rows[mode], decay, *others)
-
-    def zeros_gram(self, left: Floats, right: Floats, periods: int) -> Floats:
-        """The weak zeros as one factor sees them, from the Gram matrices of the other two."""
-        return left * right * np.float32(self.weight / periods)
-
-
 class CoupledALS:
-    """The factors of one fit. Each sweep starts from the last, and may see more periods."""
+    """The factors of one fit. Each sweep starts from the last, and may see more periods.
+
+    On a team, `x`, `y` and `z` have this member's users, and Z's partners are the whole team's.
+    """
 
     def __init__(
         self,
@@ -77,83 +54,103 @@ class CoupledALS:
         executor: Executor,
     ) -> None:
         self._rank, self._penalties, self._executor, self._y = rank, penalties, executor, y
-        self._periods = 0
+        self._periods, self._own, team = 0, x.shape[USER], executor.team
         width = -(-rank // LANES) * LANES
         self._identity = np.eye(width, dtype=np.float32)
-        self._users = zeros(x.shape[USER], width)
-        noise = np.random.default_rng(seed).standard_normal((x.shape[USER], rank), np.float32)
-        self._users[:, :rank] = noise / rank**0.5
-        self._terms = [_Term(x, self._users, 1.0, executor)]
-        if z is not None and len(z):
-            self._terms.append(_Term(z, self._users, penalties.similarity, executor))
+        self._terms = [Term(x, 1.0, width, executor)]
+        if z is not None and team.sum(len(z)):
+            self._terms.append(Term(z, penalties.similarity, width, executor))
+        self.guests = Guests(team, self._own, *(u for term in self._terms for u in term.users_read))
+        for term in self._terms:
+            term.seat(self.guests)
+
+        self._users = zeros(self.guests.size, width)
+        normal = np.random.default_rng(seed).standard_normal
+        noise = drawn(normal, self.guests.first * rank, self._own * rank)
+        self._users[: self._own, :rank] = noise.reshape(-1, rank) / rank**0.5
+        self._share_users()
+        if y is not None:
+            self._marks = hstack([y.matrix, csr_array(y.known)], "csr", np.float32)
+            self._totals = team.sum(self._marks.sum(axis=0, dtype=float))
+            self._pull = zeros(self._own, width)
 
     @property
     def users(self) -> Floats:
-        return self._users[:, : self._rank]
+        return self._users[: self._own, : self._rank]
 
     @property
     def items(self) -> Floats:
         """The item factors times those of the latest period: scores are `users @ items.T`."""
-        _, items, periods = self._terms[0].factors
-        now: Floats = items * periods[self._periods - 1]
-        return now[:, : self._rank]
+        x = self._terms[0]
+        now = x.columns[: x.own_columns] * x.periods[self._periods - 1]
+        return self._executor.team.joined(now[:, : self._rank])
 
     def sweep(self, decay: Floats, periods: int, steps: int) -> None:
         """Improve each row by `steps` of conjugate gradients, on the first `periods` periods.
 
-        `decay` is users × periods, and zero for the periods after those.
+        `decay` is users × periods, guests included, and zero for the periods after those.
         """
-        self._steps = steps
+        self._steps, users = steps, self._users
         ridge = self._identity * np.float32(self._penalties.ridge)
-        user_gram, gram, sides, column_grams = self._gram(self._users), ridge, [], []
+        of_users, sides, column_grams = ridge, [], []
         for term in self._terms:
-            _, columns, times = term.factors
             if self._periods:
-                times[self._periods : periods] = times[self._periods - 1]
-            time_gram = self._gram(times[:periods])
-            weak = term.zeros_gram(user_gram, time_gram, periods)
-            self._solve([term.side(COLUMN, decay)], columns, [weak + ridge])
+                term.periods[self._periods : periods] = term.periods[self._periods - 1]
+            time_gram = term.periods[:periods].T @ term.periods[:periods]
+            weak = term.zeros_gram(self._user_gram, time_gram, periods)
+            columns = term.columns[: term.own_columns]
+            self._solve([term.side(COLUMN, users, decay)], columns, [weak + ridge])
+            term.guests.refresh(term.columns)
             column_grams.append(self._gram(columns))
-            gram = gram + term.zeros_gram(column_grams[-1], time_gram, periods)
-            sides.append(term.side(USER, decay))
-        grams, known, pull = self._attribute_term(user_gram)
-        self._solve(sides, self._users, [gram, *grams], pull, known)
-        user_gram = self._gram(self._users)
+            of_users = of_users + term.zeros_gram(column_grams[-1], time_gram, periods)
+            sides.append(term.side(USER, users, decay))
+        grams, known, pull = self._attribute_term()
+        self._solve(sides, users[: self._own], [of_users, *grams], pull, known)
+        self._share_users()
         for term, column_gram in zip(self._terms, column_grams, strict=True):
-            times = term.factors[PERIOD][:periods]
+            times = term.periods[:periods]
             hold = np.float32(self._penalties.steadiness * term.confidence[:periods].mean() + 1e-3)
-            gram = term.zeros_gram(user_gram, column_gram, periods) + hold * self._identity
-            self._solve([term.side(PERIOD, decay)], times, [gram], np.full_like(times, hold))
+            weak = term.zeros_gram(self._user_gram, column_gram, periods) + hold * self._identity
+            self._solve([term.side(PERIOD, users, decay)], times, [weak], np.full_like(times, hold))
         self._periods = periods
 
-    def _gram(self, factors: Floats) -> Floats:
-        blocks = (factors[first:stop] for first, stop in spans(len(factors), _ROWS_IN_A_GRAM))
-        return sum(self._executor.map(lambda rows: rows.T @ rows, blocks), 0 * self._identity)
+    def _share_users(self) -> None:
+        self.guests.refresh(self._users)
+        self._user_gram = self._gram(self._users[: self._own])
 
-    def _attribute_term(self, user_gram: Floats) -> tuple[list[Floats], Mask | None, Floats | None]:
+    def _gram(self, rows: Floats) -> Floats:
+        return gram(rows, self._executor).astype(np.float32)
+
+    def _attribute_term(self) -> tuple[list[Floats], Mask | None, Floats | None]:
         """Solve V. Returns Y's part of the users' problem: Gram matrices, whose they are, pulls."""
         if self._y is None:
             return [], None, None
-        matrix, known, attribute = self._y
-        weight, users = self._penalties.attributes, self._users
-        sums = matrix.T @ users
-        shares = matrix.sum(axis=0) / known.sum(axis=0).clip(1)[attribute]
-        loadings, weights = np.empty_like(sums), known.astype(np.float32)
-        totals = weights.T @ users
-        grams, means = [], []
+        _, known, attribute = self._y
+        weight, users, columns = (
+            self._penalties.attributes,
+            self._users[: self._own],
+            len(attribute),
+        )
+        # The marks are Y's columns, and then one for each attribute that says who has a value.
+        sums = column_sums(self._marks, users, self._executor).astype(np.float32)
+        shares = self._totals[:columns] / self._totals[columns:].clip(1)[attribute]
+        loadings, grams = np.empty_like(sums), []
+        ridge = self._penalties.ridge / weight * self._identity
         for column in range(known.shape[1]):
-            own = attribute == column  # a row's gaps are taken out of the sums over all users
-            centred = sums[own] - np.outer(shares[own], totals[column])
-            gram = (
-                user_gram
-                - self._gram(users[~known[:, column]])
-                + self._penalties.ridge / weight * self._identity
-            )
-            loadings[own] = np.linalg.solve(gram, centred.T).T
+            own = np.flatnonzero(attribute == column)
+            centred = sums[own] - np.outer(shares[own], sums[columns + column])
+            # A row's gaps are taken out of the sums over all users.
+            of_known = self._user_gram - self._gram(users[~known[:, column]]) + ridge
+            loadings[own] = np.linalg.solve(of_known, centred.T).T
             grams.append(weight * loadings[own].T @ loadings[own])
-            means.append(shares[own] @ loadings[own])
-        pull = weight * (matrix @ loadings - weights @ np.array(means, np.float32))
-        return grams, known, pull.astype(np.float32)
+            loadings[columns + column] = -shares[own] @ loadings[own]
+        loadings *= weight
+
+        def pull(span: tuple[int, int]) -> None:
+            self._pull[slice(*span)] = self._marks[slice(*span)] @ loadings
+
+        self._executor.map(pull, spans(self._own, _USERS_IN_A_PULL))
+        return grams, known, self._pull
 
     def _solve(
         self,

@@ -18,21 +18,25 @@ from driftrec.kernels.vectors import LANES, aligned, load, splat, store, total
 
 MOST_CELLS = 8192
 """A longer row is solved from an even sample of this many cells, which stays in the cache."""
+_AHEAD = 16
 
 
 class Side(NamedTuple):
     """A tensor's known cells, as seen from one of its three factors."""
 
     starts: Longs
-    cells: Codes
-    """Row r's are `cells[starts[r] : starts[r + 1]]`. A cell is its user, its column, its period
-    and the bits of its float32 weight."""
-    decay: Floats
-    """Users × periods: a factor on the weights. Zero hides a cell."""
+    left_rows: Codes
+    right_rows: Codes
+    weights: Floats
+    """Row r's cells are `starts[r] : starts[r + 1]` of these three."""
     left: Floats
-    left_mode: np.uint64
     right: Floats
-    right_mode: np.uint64
+    decay: Floats
+    """A factor on the weights, for each user and period. Zero hides a cell."""
+    own_stride: int
+    left_stride: int
+    right_stride: int
+    """A cell's place in `decay` is the sum of its three rows times these."""
 
 
 @cache
@@ -65,31 +69,28 @@ def row_solver(width: int) -> Callable[..., None]:
             for side in sides:
                 if row + 1 >= len(side.starts):
                     continue
-                cells, decay, left, right = side.cells, side.decay, side.left, side.right
-                values, left_mode, right_mode = (
-                    cells.view(np.float32),
-                    side.left_mode,
-                    side.right_mode,
-                )
-                stride = (side.starts[row + 1] - side.starts[row]) // MOST_CELLS + 1
-                for position in range(side.starts[row], side.starts[row + 1], stride):
-                    coming = cells[np.uint64(min(position + 6 * stride, len(cells) - 1)), left_mode]
+                starts, left_rows, right_rows, known, left, right, decay = side[:7]
+                stride = (starts[row + 1] - starts[row]) // MOST_CELLS + 1
+                for position in range(starts[row], starts[row + 1], stride):
+                    coming = np.uint64(min(position + _AHEAD * stride, len(known) - 1))
                     for lane in range(0, width, LANES):
-                        prefetch(left, coming * width + lane)
+                        prefetch(left, left_rows[coming] * width + lane)
+                    prefetch(decay, left_rows[coming] * side.left_stride + right_rows[coming])
                     cell = np.uint64(position)
-                    weight = (
-                        values[cell, 3]
-                        * decay[np.uint32(cells[cell, 0]), np.uint32(cells[cell, 2])]
-                    )
+                    one, other = left_rows[cell], right_rows[cell]
+                    at = row * side.own_stride + one * side.left_stride + other * side.right_stride
+                    weight = known[cell] * decay[np.uint64(at)]
                     if weight > 0:
-                        k = load(left, cells[cell, left_mode] * width, width)
-                        k *= load(right, cells[cell, right_mode] * width, width)
+                        k = load(left, one * width, width) * load(right, other * width, width)
                         weight *= np.float32(stride)
                         residual += k * splat(weight - weight * total(k * x), width)
                         store(products, count * width, k)
                         weights[count] = weight
                         count += 1
-            if row == first or applies.shape[1]:
+            changed = row == first
+            for extra in range(applies.shape[1]):
+                changed |= applies[row, extra] != applies[row - 1, extra]
+            if changed:
                 for at in range(0, width * width, width):
                     summed = load(grams, at, width)
                     for extra in range(applies.shape[1]):
