@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from typer import Argument, Option
 from driftrec.cli.output import check_output
 from driftrec.errors import InputError
 
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file that `driftrec fit` wrote.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="What `driftrec fit` wrote.")]
 Output = Annotated[
     Path | None,
     Option("-o", "--output", metavar="FILE", help="Write here, in the format of its extension."),
@@ -78,6 +78,15 @@ def settings(texts: Iterable[str] | None, **options: Any) -> dict[str, Any]:
     return values | {key: value for key, value in options.items() if value is not None}
 
 
+def connected(cluster: str | None, threads: int | None) -> AbstractContextManager[Any]:
+    """The client of `--cluster`, or None."""
+    if cluster is None:
+        return nullcontext()
+    from driftrec.cluster import connect
+
+    return connect(cluster, threads)
+
+
 def refuse_overwriting(output: Path | None, *inputs: str | Path | None) -> None:
     """Refuse an output that is one of the inputs, under any name."""
     for given in filter(None, inputs):
@@ -99,6 +108,7 @@ def _reads(given: str | Path, file: Path) -> bool:
     if given == "-":
         return os.path.samestat(file.stat(), os.fstat(0))
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (it leaves an unknown ~name alone)
-    if path.is_dir():
+    if path.is_dir() and not is_model_file(path):
         return file.resolve().is_relative_to(path.resolve()) and not is_model_file(file)
-    return any(place.is_file() and place.samefile(file) for place in (path, *path.parents))
+    places = (path, *path.parents, *(path.iterdir() if path.is_dir() else ()))
+    return any(place.is_file() and place.samefile(file) for place in places)

@@ -33,18 +33,20 @@ def recommend(
         str | None, Option(metavar="FILE", help="A table of new users' attributes: serve them.")
     ] = None,
     threads: given.Threads = None,
+    cluster: given.Cluster = None,
     output: given.Output = None,
 ) -> None:
     """List each user's best items for now."""
     given.check_table_output(output, model, allow_file, deny_file, new_users)
     if attribute and new_users:
         raise InputError("Give either --attribute or --new-users.")
-    fitted = dr.load(model)
-    filters = narrow.filters(fitted, seen, allow, allow_file, deny, deny_file, where)
-    attributes = new_users or narrow.described(fitted, user or [_NEWCOMER], attribute)
-    lists = fitted.recommend(
-        user or None, k, at=at, attributes=attributes, threads=threads, **filters
-    )
+    with given.connected(cluster, threads) as client:
+        fitted = dr.load(model, cluster=client)
+        filters = narrow.filters(fitted, seen, allow, allow_file, deny, deny_file, where)
+        attributes = new_users or narrow.described(fitted, user or [_NEWCOMER], attribute)
+        lists = fitted.recommend(
+            user or None, k, at=at, attributes=attributes, threads=threads, **filters
+        )
     narrow.remark_on(lists, user or [], described=attributes is not None)
     write_table(lists, output)
 

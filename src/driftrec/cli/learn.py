@@ -22,7 +22,15 @@ if TYPE_CHECKING:
 def fit(
     events: Events,
     reading: Reading,
-    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
+    output: Annotated[
+        Path,
+        Option(
+            "-o",
+            "--output",
+            metavar="MODEL",
+            help="The file to write or, from a cluster, the folder.",
+        ),
+    ],
     model: Annotated[
         str, Option(metavar="NAME", help="`driftrec models` lists them.")
     ] = DEFAULT_MODEL,
@@ -35,6 +43,7 @@ def fit(
     ] = None,
     seed: given.Seed = None,
     threads: given.Threads = None,
+    cluster: given.Cluster = None,
     device: Annotated[
         str | None, Option(metavar="NAME", help="Fit with PyTorch on this device, such as cuda.")
     ] = None,
@@ -44,12 +53,16 @@ def fit(
 
     if fitted := next(filter(is_model_file, events), None):
         raise InputError(f"{fitted} is a model, not a log. `driftrec update` adds events to one.")
-    _check_model_output(output, *events, users, items)
+    _check_model_output(output, *events, users, items, sharded=cluster is not None)
     learner = dr.create(model, **given.settings(settings, horizon=horizon, seed=seed))
-    learner.checked_device(device)
-    log = dr.read_events(events, users=users, items=items, **reading)
-    learner.fit(log, threads=threads, device=device)
-    _save(learner, output)
+    learner.check_place(cluster, device)
+    with given.connected(cluster, threads) as client:
+        if client:
+            from driftrec.cluster.connection import check_shared
+
+            check_shared(client, output.resolve().parent)
+        learner.fit(events, users, items, threads=threads, cluster=client, device=device, **reading)
+        _save(learner, output)
 
 
 @with_reading_options
@@ -68,30 +81,34 @@ def update(
     items: Items = None,
 ) -> None:
     """Teach a model new events or attributes, without a new fit."""
+    from driftrec.models.shards import version_of
+
     if not events and users is None and items is None:
         raise InputError("Give new EVENTS, --users or --items.")
     _check_model_output(output or model, *events or (), users, items)
-    version = _version(model)
+    version = version_of(model)  # saving over another update would lose its events
     learner = dr.load(model).update(events or None, users, items, **reading)
-    if output is None and _version(model) != version:
+    if output is None and version_of(model) != version:
         raise InputError(f"Something else wrote {model} meanwhile. Run this update again.")
     _save(learner, output or model)
 
 
-def _version(path: Path) -> tuple[int, int] | None:
-    """Changes whenever the file is replaced. Saving over another update would lose its events."""
-    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
-
-
-def _check_model_output(output: Path, *inputs: str | None) -> None:
+def _check_model_output(output: Path, *inputs: str | None, sharded: bool = False) -> None:
     """A fit can be long, so find out first whether its file can be written."""
+    from driftrec.models.file import is_model_file
+    from driftrec.models.shards import is_free_folder
+
     given.refuse_overwriting(output, *inputs)
     if str(output) == "-":
         raise InputError("A model cannot go to standard output. Give -o a file.")
     folder = output.resolve().parent
     if not folder.is_dir():
         raise InputError(f"Cannot write {output}: there is no folder {output.parent}.")
-    if output.exists() and not output.is_file():
+    if (
+        output.exists()
+        and not output.is_file()
+        and not (is_free_folder if sharded else is_model_file)(output)
+    ):
         raise InputError(f"Cannot write {output}: it is not a regular file.")
     if not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {output}: its folder is read-only.")

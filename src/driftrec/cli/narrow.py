@@ -55,7 +55,7 @@ def filters(
         return named or None if file is None else [*(named or ()), *_items_in(file, model)]
 
     conditions = pairs("--where", where)
-    if known := model.ledger.item_attributes:
+    if known := model.outline.item_attributes:
         for key, values in conditions.items():
             for value in values:
                 _remark_if_absent(known, key, value)
@@ -77,7 +77,7 @@ def described(model: Model[Any], users: list[str], given: list[str] | None) -> A
     if not given:
         return None
     values = {key: "|".join(texts) for key, texts in pairs("--attribute", given).items()}
-    if known := model.ledger.user_attributes:
+    if (known := model.outline.user_attributes) and len(known.table):
         for key, value in values.items():
             if key not in known.columns or not known.table.schema[key].is_numeric():
                 for part in value.split("|"):
@@ -114,7 +114,7 @@ def _items_in(file: str, model: Model[Any]) -> list[str]:
         with suppress(UnicodeError, csv.Error), Path(file).open(encoding="utf-8-sig") as lines:
             rows = list(filter(None, csv.reader(lines)))
             ids = as_ids(row[0] for row in rows)
-            known = not rows or (model.ledger.items.find(ids) >= 0).any()
+            known = not rows or (model.outline.items.find(ids) >= 0).any()
             if known and all(len(row) == 1 for row in rows):
                 return ids
-    return read_attributes(file, "item", model.ledger.reader).ids.to_list()
+    return read_attributes(file, "item", model.outline.reader).ids.to_list()

@@ -1,9 +1,12 @@
 """From `--cluster` to a client whose workers can run this release."""
 
 import logging
+import os
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from driftrec import __version__
@@ -80,6 +83,17 @@ def workers(client: "Client", hoped_for: int = 1, patience: float = 0.0) -> list
             has = f"driftrec {theirs}" if theirs else "no driftrec"
             raise ClusterError(f"The worker at {address} has {has}. Install {__version__} there.")
     return found
+
+
+def check_shared(client: "Client", folder: Path) -> None:
+    """Refuse, before any long work, a folder that is not the same one on every worker."""
+    with tempfile.NamedTemporaryFile(dir=folder, prefix=".") as mark:
+        for address, sees in client.run(os.path.exists, mark.name, on_error="ignore").items():
+            if not sees:
+                raise ClusterError(
+                    f"The worker at {address} does not see {folder}. Workers write their own "
+                    "shards, so give -o a place on a file system that they all share."
+                )
 
 
 def local_cluster(count: int, threads: int) -> "LocalCluster":

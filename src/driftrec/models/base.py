@@ -3,9 +3,9 @@
 import copy
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ import polars as pl
 from driftrec.data.attributes import Attributes
 from driftrec.data.clock import Moment
 from driftrec.data.ids import Id, as_id, as_ids
+from driftrec.data.log import EventLog
 from driftrec.data.reading import Source, read_attributes, read_events, read_more, read_pairs
 from driftrec.errors import InputError, ModelFileError, UnsupportedError
 from driftrec.kernels.arrays import State
@@ -20,15 +21,21 @@ from driftrec.kernels.executor import Executor, Threads, single_threaded_blas
 from driftrec.models import listing
 from driftrec.models.contract import Method, S
 from driftrec.models.explanation import Explanation
-from driftrec.models.file import read_state, write_state
 from driftrec.models.ledger import Ledger
 from driftrec.models.listing import Filters, Seen
 from driftrec.models.registry import model_class
+from driftrec.models.shards import read_model, write_model
 from driftrec.tensor.device import choose_device
+
+if TYPE_CHECKING:
+    from driftrec.cluster import Cluster
+    from driftrec.models.remote import Remote
 
 
 class Model(Method[S]):
     """A recommender. Its methods may be called from several threads: each call runs whole."""
+
+    _remote: "Remote | None" = None
 
     def __init__(self, /, **settings: Any) -> None:
         self.settings = cast(S, self.settings_type.checked(self.name, settings))
@@ -45,24 +52,40 @@ class Model(Method[S]):
         items: Source | None = None,
         *,
         threads: int | Executor | None = None,
+        cluster: "Cluster | None" = None,
         device: str | None = None,
+        **reading: Any,
     ) -> Self:
-        """Learn from a log, and from tables of attributes. If it fails, the model is unchanged."""
+        """Learn from a log, and from tables of attributes. If it fails, the model is unchanged.
+
+        `reading` takes the options of `read_events`. With a `cluster`, its workers read the log and
+        keep the model. With a `device`, PyTorch does the work there.
+        """
         executor = _executor(threads)
         fresh = type(self)(**self.settings.model_dump())
-        fresh._device = self.checked_device(device)
-        log = read_events(events, users=users, items=items)
-        fresh.ledger, log = Ledger.open(log, self.settings)
-        with single_threaded_blas():
-            fresh._fit(log, executor)
-        with self._lock:
-            fresh._lock = self._lock
-            self.__dict__ = fresh.__dict__
+        reading |= {"users": users, "items": items}
+        self.check_place(cluster, device)
+        if cluster is None:
+            fresh._device = device
+            fresh._learn_from(lambda: read_events(events, **reading), executor)
+        else:
+            from driftrec.models.remote import Remote
+
+            count = threads if isinstance(threads, int) else None
+            fresh._remote = Remote.fit(type(self), self.settings, cluster, count, events, reading)
+        self._become(fresh)
         return self
 
     @classmethod
-    def checked_device(cls, device: str | None) -> str | None:
-        """Refuse a device that this model or this machine cannot use, before a log is read."""
+    def check_place(cls, cluster: "Cluster | None", device: str | None) -> None:
+        """Refuse a place to fit that this model or this machine cannot use, before any work."""
+        if cluster is not None and device is not None:
+            raise InputError("Give either a cluster or a device.")
+        if cluster is not None and not cls.per_user:
+            raise UnsupportedError(
+                f"{cls.name} cannot be fitted on a cluster. drift, ctf-als and the three EUPD-CTF "
+                "models can, and any model can be listed or evaluated on one."
+            )
         if device is not None:
             if not cls.takes_device:
                 raise UnsupportedError(
@@ -70,7 +93,6 @@ class Model(Method[S]):
                     "EUPD-CTF models and the neural ones do."
                 )
             choose_device(device, cls.name)
-        return device
 
     def recommend(
         self,
@@ -93,9 +115,13 @@ class Model(Method[S]):
         """
         _check_k(k)
         with self._lock:
-            ledger = self._fitted()
             given = self._given(attributes)
             users = given.ids if users is None and given else users
+            if self._remote:
+                named = {"users": users, "allow": allow, "deny": deny}
+                options = {"k": k, "seen": seen, "at": at, "where": where, "attributes": given}
+                return self._remote.recommend(named, options, threads)
+            ledger = self._fitted()
             if users is None:
                 codes = ledger.users.present()
                 names = ledger.users.decode(codes, "user")
@@ -190,6 +216,8 @@ class Model(Method[S]):
     def describe(self) -> dict[str, Any]:
         """The model's name, settings and size, and what it found in its log."""
         with self._lock:
+            if self._remote:
+                return copy.deepcopy(self._remote.facts)
             ledger = self._fitted()
             ends = (ledger.timeline.start, ledger.timeline.now)
             start, now = (None if end is None else ledger.clock.show(end) for end in ends)
@@ -207,23 +235,48 @@ class Model(Method[S]):
             }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file. If that fails, an older file there is left whole."""
+        """Write one file or, from a cluster, a folder. On failure an older model stays whole."""
         with self._lock:
-            self._fitted()
-            write_state(path, self._whole_state())
+            if self._remote:
+                self._remote.save(path)
+            else:
+                self._fitted()
+                write_model(path, self._whole_state())
+
+    @property
+    def outline(self) -> Ledger:
+        """The ledger, for what it says of items and times. From a cluster it has no users."""
+        return self._remote.outline if self._remote else self._fitted()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Lets `copy.deepcopy` and process pools carry a model, which its lock would prevent."""
         with self._lock:
             return _restored, (copy.deepcopy(self._whole_state()),)
 
+    def _learn_from(self, read: Callable[[], EventLog], executor: Executor) -> None:
+        # Nothing else refers to the log as it was read, so it is freed once it is in order.
+        self.ledger, log = Ledger.open(read(), self.settings)
+        with single_threaded_blas():
+            self._fit(log, executor)
+
+    def _become(self, other: "Model[Any]") -> None:
+        with self._lock:
+            other._lock = self._lock
+            self.__dict__ = other.__dict__
+
     def _whole_state(self) -> State:
+        if self._remote:
+            return self._remote.state()
         state = {"model": self.name, "settings": self.settings.model_dump(mode="json")}
         if not hasattr(self, "ledger"):
             return state
         return state | {"ledger": self.ledger.state(), "learned": self._state()}
 
     def _fitted(self) -> Ledger:
+        """The ledger. A model on a cluster first moves to this machine."""
+        if remote := self._remote:
+            self._become(_restored(remote.state()))
+            remote.close()
         if not hasattr(self, "ledger"):
             raise UnsupportedError(f"This {self.name} model has not been fitted. Call fit first.")
         return self.ledger
@@ -237,10 +290,11 @@ class Model(Method[S]):
     def _given(self, attributes: Source | None) -> Attributes | None:
         if attributes is None:
             return None
+        ledger = self.outline
         self._require("fold-in", "place a user from attributes")
-        if self.ledger.user_attributes is None:
+        if ledger.user_attributes is None:
             raise InputError("Placing a user by attributes needs a model fitted with --users.")
-        return read_attributes(attributes, "user", self.ledger.reader)
+        return read_attributes(attributes, "user", ledger.reader)
 
     def _known(self, side: str, value: Id | None) -> int:
         ids = self._fitted().items if side == "item" else self._fitted().users
@@ -249,9 +303,19 @@ class Model(Method[S]):
         return code
 
 
-def load(path: str | os.PathLike[str]) -> Model[Any]:
-    """Read a model that `save` wrote."""
-    state = read_state(path)
+def load(path: str | os.PathLike[str], *, cluster: "Cluster | None" = None) -> Model[Any]:
+    """Read a model that `save` wrote. With a `cluster`, its workers read and keep it."""
+    if cluster is None:
+        return opened(read_model(path)[0], path)
+    from driftrec.models.remote import Remote
+
+    remote = Remote.load(path, cluster)
+    model = model_class(remote.facts["model"])(**remote.facts["settings"])
+    model._remote = remote
+    return model
+
+
+def opened(state: State, path: str | os.PathLike[str]) -> Model[Any]:
     try:
         return _restored(state)
     except (KeyError, TypeError, ValueError) as error:

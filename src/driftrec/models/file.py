@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
 from driftrec import __version__
 from driftrec.data.atomic import replacing
@@ -16,6 +16,8 @@ from driftrec.errors import ModelFileError
 from driftrec.kernels.arrays import Array, State
 
 FORMAT = 1
+SHARED_FILE = "shared.driftrec"
+"""In the folder of a model that has shards."""
 _MARK = "driftrec-format"
 _DOCUMENT = "json"  # stored as an array, because safetensors caps its header at 100 MB
 _ARRAY = "__array__"
@@ -27,7 +29,12 @@ def write_state(path: str | os.PathLike[str], state: State) -> None:
     arrays[_DOCUMENT] = np.frombuffer(document.encode(), np.uint8)
     header = {_MARK: str(FORMAT), "written-by": __version__, "checksum": _checksum(arrays)}
     with replacing(path) as scratch:
-        scratch.write_bytes(save(arrays, header))
+        mode = scratch.stat().st_mode
+        try:
+            save_file(arrays, scratch, header)  # which copies no array, but makes a file of its own
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
+        scratch.chmod(mode)
 
 
 def read_state(path: str | os.PathLike[str]) -> State:
@@ -58,11 +65,17 @@ def read_state(path: str | os.PathLike[str]) -> State:
     return state
 
 
+def main_file(path: str | os.PathLike[str]) -> Path:
+    """A model's file, or the shared file in a model's folder."""
+    shared = Path(path) / SHARED_FILE
+    return shared if os.path.isfile(shared) else Path(path)  # noqa: PTH113 (it never raises)
+
+
 def is_model_file(path: str | os.PathLike[str]) -> bool:
-    """Whether a file starts as a model file does, even if it is damaged further on."""
-    if not Path(path).is_file():
+    """Whether a file or a folder starts as a model does, even if it is damaged further on."""
+    if not main_file(path).is_file():
         return False
-    with Path(path).open("rb") as file:
+    with main_file(path).open("rb") as file:
         start = file.read(256)
     return start[8:].startswith(b'{"__metadata__"') and _MARK.encode() in start
 

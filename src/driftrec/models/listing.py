@@ -98,9 +98,7 @@ def best_lists(
     """Each user's list. `attributes`, a row for each user, describes those who have no event."""
     item_count = len(model.ledger.items)
     k = min(k, item_count)
-    if len(users) * k > _SCORES_IN_A_BLOCK:
-        job = f"Listing {k:,} items for each of {len(users):,} users"
-        require_memory(len(users) * k * _BYTES_IN_A_ROW, job, "Lower k or ask for fewer users.")
+    require_room(len(users), k)
     items, scores = np.full((len(users), k), -1, np.int32), np.zeros((len(users), k), np.float32)
     if not k:
         return items, scores
@@ -155,6 +153,12 @@ def best_lists(
         serve(first, lambda part: pl.DataFrame(), lambda part: model._cold_scores(at)[None])
         items[cold], scores[cold] = items[first], scores[first]
     return items, scores
+
+
+def require_room(users: int, k: int) -> None:
+    if users * k > _SCORES_IN_A_BLOCK:
+        job = f"Listing {k:,} items for each of {users:,} users"
+        require_memory(users * k * _BYTES_IN_A_ROW, job, "Lower k or ask for fewer users.")
 
 
 def placeable(model: Method[Any], attributes: pl.DataFrame | None, users: int) -> Mask:

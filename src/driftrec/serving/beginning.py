@@ -1,7 +1,6 @@
 """Makes a state from a model file, or checks that it is that model's, and imports the log once."""
 
 import secrets
-import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +13,7 @@ from safetensors import safe_open
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError
 from driftrec.models.base import load
-from driftrec.models.file import is_model_file
+from driftrec.models.file import is_model_file, main_file
 from driftrec.models.ledger import Ledger
 from driftrec.progress import notice
 from driftrec.serving.state import archive
@@ -43,13 +42,16 @@ def begin(folder: Folder, journal: Journal, model: Path | None, log: LogReader |
         need = "To import --events" if found else f"{folder.path} holds no state yet, so"
         raise InputError(f"{need} give the MODEL that it begins with.")
 
-    ledger = load(model).ledger
+    fitted = load(model)
+    ledger = fitted.ledger
     with folder.workplace() as work:
+        if not found:
+            fitted.save(snapshot := work / snapshot_name())
         catalogue = found or Catalogue(
             origin=_checksum(model),
             clock=ledger.clock,
             salt=secrets.token_hex(16),
-            snapshot=shutil.copyfile(model, work / snapshot_name()).name,
+            snapshot=snapshot.name,
             fitted_at=time.time(),
         )
         if log:
@@ -68,7 +70,7 @@ def _checksum(model: Path) -> str:
     if not is_model_file(model):
         load(model)  # says what is wrong with it
     try:
-        with safe_open(model, "numpy") as file:
+        with safe_open(main_file(model), "numpy") as file:
             return str(file.metadata().get("checksum"))
     except Exception:
         load(model)
