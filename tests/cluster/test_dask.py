@@ -73,7 +73,8 @@ def test_the_client_holds_no_event_and_each_worker_about_half(files, cluster, mo
 
     gc.collect()
     before = seated(cluster)
-    monkeypatch.setattr(EventLog, "__new__", refuse)
+    for made_or_unpickled in ("__init__", "__setstate__"):
+        monkeypatch.setattr(EventLog, made_or_unpickled, refuse, raising=False)
     model = dr.CTFALS(rank=32, iterations=1).fit(*files, cluster=cluster)
     assert model.recommend()["user"].n_unique() == 400
     held = [(set(now) - set(old)).pop() for now, old in zip(seated(cluster), before, strict=True)]

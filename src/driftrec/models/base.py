@@ -86,13 +86,13 @@ class Model(Method[S]):
                 f"{cls.name} cannot be fitted on a cluster. drift, ctf-als and the three EUPD-CTF "
                 "models can, and any model can be listed or evaluated on one."
             )
+        if device is not None and not cls.takes_device:
+            raise UnsupportedError(
+                f"{cls.name} runs on the processor alone, so it takes no device. The three "
+                "EUPD-CTF models and the neural ones do."
+            )
         if device is not None:
-            if not cls.takes_device:
-                raise UnsupportedError(
-                    f"{cls.name} runs on the processor alone, so it takes no device. The three "
-                    "EUPD-CTF models and the neural ones do."
-                )
-            choose_device(device, cls.name)
+            cls._check_device(device)
 
     def recommend(
         self,
@@ -252,6 +252,10 @@ class Model(Method[S]):
         """Lets `copy.deepcopy` and process pools carry a model, which its lock would prevent."""
         with self._lock:
             return _restored, (copy.deepcopy(self._whole_state()),)
+
+    @classmethod
+    def _check_device(cls, device: str) -> None:
+        choose_device(device, cls.name)
 
     def _learn_from(self, read: Callable[[], EventLog], executor: Executor) -> None:
         # Nothing else refers to the log as it was read, so it is freed once it is in order.

@@ -85,10 +85,14 @@ class _CoupledModel(FactorModel[C]):
     _decay = staticmethod(exponential_decay)
 
     @classmethod
-    def checked_device(cls, device: str | None) -> str | None:
-        if device is not None:
-            choose_device(device, cls.name, float64=True)
-        return device
+    def _check_device(cls, device: str) -> None:
+        choose_device(device, cls.name, float64=True)
+
+    def __getattr__(self, name: str) -> Any:
+        """Asking for `factors` or `convergence` brings a model home from a cluster."""
+        if name in ("factors", "convergence") and self._remote:
+            self._fitted()
+        return self.__getattribute__(name)
 
     def _similarities(
         self, counts: Cells, executor: Executor, **options: Any
