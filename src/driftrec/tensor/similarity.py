@@ -29,7 +29,7 @@ from driftrec.tensor.sparse import CELL_COST, Fibres
 _PIECE_COST = 30_000.0
 _USERS_IN_A_MERGE = 4096  # so few that their cells stay in the cache
 # At the peak, with the objective: alone, and in a team, which makes copies to deal them out.
-_BYTES_IN_AN_EXACT_CELL, _BYTES_IN_A_CAPPED_CELL = (16, 24), (16, 36)
+_BYTES_IN_AN_EXACT_CELL, _BYTES_IN_A_CAPPED_CELL = (16, 24), (18, 36)
 _BYTES_IN_A_FIBRE = 100
 
 
