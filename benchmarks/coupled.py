@@ -23,6 +23,7 @@ from driftrec.tensor.cells import Cells
 from driftrec.tensor.dynamics import exponential_decay, preference_dynamics
 from driftrec.tensor.ncg import Limits, minimize
 from driftrec.tensor.objective import CoupledObjective
+from driftrec.tensor.points import Space
 from driftrec.tensor.similarity import similarities
 
 RANK, OMEGA, PERIOD, PEER_ITERATIONS = 20, 3, "3mo", 200
@@ -142,14 +143,19 @@ def descent(problem: Problem, full: bool = False) -> None:
         options = {"maxiter": PEER_ITERATIONS, "gtol": 0}
         return scipy_minimize(evaluate, problem.start, jac=True, method="CG", options=options)
 
+    def ours_in_float64(point: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = problem.ours.evaluate(point)
+        return value, gradient.astype(np.float64)
+
     baseline, name = problem.peer(MaskedTerm), "SciPy's CG on the NumPy baseline"
     with single_threaded_blas():
         if full:
             seconds, theirs = timed(lambda: scipy_cg(baseline))
         else:
-            theirs, name = scipy_cg(problem.ours.evaluate), f"{name}, projected"
+            theirs, name = scipy_cg(ours_in_float64), f"{name}, projected"
             seconds = theirs.nfev * best_time(lambda: baseline(problem.start))
-        _, record = minimize(problem.ours, problem.start, Limits(5 * PEER_ITERATIONS))
+        space = Space(problem.ours)
+        _, record = minimize(space, space.start(0), Limits(5 * PEER_ITERATIONS))
     iterations = int(np.flatnonzero(np.array(record.values) <= theirs.fun)[0])
     model = dr.create("eupd-ctf2", rank=RANK, omega=OMEGA, period=PERIOD, iterations=iterations)
     events = problem.log.to_frame()

@@ -4,11 +4,9 @@ python -m benchmarks.coupled_fits [movies] [retail]
 """
 
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import driftrec as dr
-from benchmarks.common import data_path, hardware, peak_memory, print_table, timed
+from benchmarks.common import apart, data_path, hardware, print_table, timed
 from benchmarks.logs import retail
 from driftrec.data.datasets import load_dataset
 
@@ -21,14 +19,14 @@ def measure(name: str) -> dict[str, object]:
     fitting, _ = timed(lambda: model.fit(log, threads=2))
     listing, _ = timed(lambda: model.recommend(threads=2))
     facts = model.describe()
-    measured = {"fit, s": fitting, "all lists, s": listing, "peak GB": peak_memory() / 1e9}
+    measured = {"fit, s": fitting, "all lists, s": listing}
     return {"log": name, **{fact: facts[fact] for fact in FACTS}, **measured}
 
 
 def main() -> None:
     print(hardware())
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-        print_table(fresh.map(measure, sys.argv[1:] or LOGS))
+    runs = (apart(measure, name) for name in sys.argv[1:] or LOGS)
+    print_table(row | {"peak GB": peak / 1e9} for row, peak in runs)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from driftrec.data.log import EventLog
 from driftrec.errors import TooLargeError
-from driftrec.kernels.arrays import Codes, Floats, State
+from driftrec.kernels.arrays import Array, Codes, Floats, State
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.memory import require_memory
 from driftrec.kernels.team import ALONE, Team
@@ -166,7 +166,7 @@ class _CoupledModel(FactorModel[C]):
         self._balance = np.sqrt(item_norms / user_norms)
         self._keep(users * self._balance, items / self._balance, {})
 
-    def _fold_in(self, users: Codes, attributes: pl.DataFrame, at: int) -> Floats:
+    def _place(self, users: Codes, attributes: pl.DataFrame) -> Array:
         """A user's row of A1 or, for new attributes, the typical row moved to fit them."""
         y = self._features.encode(attributes)
         expected = (self.factors.V * self._typical).sum(axis=1)
@@ -176,8 +176,13 @@ class _CoupledModel(FactorModel[C]):
             fitted = self._features.encode(known.rows(self.ledger.users.decode(users[rows])))
             same = rows[(y[rows] != fitted).sum(axis=1) == 0]
             vectors[same] = self.factors.A1[users[same]]
-        scores = self._items.scores(vectors * self._balance)
-        scores[y.sum(axis=1) == 0] = self._cold_scores(at)
+        vectors[y.sum(axis=1) == 0] = np.nan
+        return np.asarray(vectors * self._balance)
+
+    def _fold_in(self, users: Codes, attributes: pl.DataFrame, at: int) -> Floats:
+        vectors = self._place(users, attributes)
+        scores = self._items.scores(vectors)
+        scores[np.isnan(vectors[:, 0])] = self._cold_scores(at)
         return scores
 
     def _facts(self) -> dict[str, Any]:
