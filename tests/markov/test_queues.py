@@ -36,9 +36,17 @@ def marginals(*arguments):
     return np.array([np.bincount(column, weights) for column in every.T])
 
 
+def learn_one(engine, *event):
+    engine.step(np.array([event]), np.empty((0, 5)))
+
+
+def chances_of(engine, *asked):
+    return engine.chances(*np.array(asked)[:, None])[0]
+
+
 def rate_new_items(engine, start):
     for item, (time, level) in enumerate(zip(TIMES, LEVELS, strict=True)):
-        engine.learn_one(0, item, time, level)
+        learn_one(engine, 0, item, time, level)
     return [evidence(start.p[0], level, start.items.start[0]) for level in LEVELS]
 
 
@@ -56,7 +64,7 @@ def test_posteriors_equal_enumeration_whatever_has_been_folded(queue, event_cloc
 def test_an_item_is_the_mirror_of_a_user():
     engine, start = random_engine(0)
     for user, (time, level) in enumerate(zip(TIMES, LEVELS, strict=True)):
-        engine.learn_one(user, 0, time, level)
+        learn_one(engine, user, 0, time, level)
     evidences = [evidence(start.p[0].T, level, start.users.start[0]) for level in LEVELS]
     expected = marginals(start.items, TIMES, evidences, True)[-1]
     np.testing.assert_allclose(engine.items.state(1)["latest"][0, 0], expected, atol=1e-5)
@@ -67,7 +75,7 @@ def test_a_prediction_is_the_mixture_of_binomials_at_a_later_time():
     x = marginals(start.users, TIMES, rate_new_items(engine, start), True)[-1]
     x = x @ transition(start.users, 25, True)
     expected = [x @ evidence(start.p[0], level, start.items.start[0]) for level in range(5)]
-    np.testing.assert_allclose(engine.chances_one(0, -1, TIMES[-1] + 25), expected, atol=1e-5)
+    np.testing.assert_allclose(chances_of(engine, 0, -1, TIMES[-1] + 25), expected, atol=1e-5)
 
 
 def test_a_message_leaves_out_its_own_rating_and_takes_in_later_ones():
@@ -81,11 +89,11 @@ def test_a_message_leaves_out_its_own_rating_and_takes_in_later_ones():
 def test_a_message_does_not_reach_a_slot_that_another_rating_has_taken():
     engine, _ = random_engine(3, queue=2)
     for user in range(3):
-        engine.learn_one(user, 0, 0, 4)
+        learn_one(engine, user, 0, 0, 4)
     before = engine.items.state(1)["messages"].copy()
-    engine.learn_one(0, 1, 5, 0)
+    learn_one(engine, 0, 1, 5, 0)
     np.testing.assert_array_equal(engine.items.state(1)["messages"], before)
-    engine.learn_one(2, 1, 5, 0)
+    learn_one(engine, 2, 1, 5, 0)
     assert not np.array_equal(engine.items.state(1)["messages"], before)
 
 
@@ -130,4 +138,4 @@ def test_several_chains_predict_nearly_the_mixture_over_all_their_types():
     for p, x, y in zip(start.p, start.users.start, start.items.start, strict=True):
         logits, weights = np.add.outer(logits, logit(p)), np.multiply.outer(weights, np.outer(x, y))
     expected = [(weights * binom.pmf(level, 4, expit(logits))).sum() for level in range(5)]
-    np.testing.assert_allclose(engine.chances_one(-1, -1, 0), expected, atol=3e-3)
+    np.testing.assert_allclose(chances_of(engine, -1, -1, 0), expected, atol=3e-3)

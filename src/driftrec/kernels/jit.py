@@ -44,6 +44,11 @@ def lean_kernel(function: Function) -> Function:
     return _cached(function, _nrt=False)
 
 
+def exact_kernel(function: Function) -> Function:
+    """A lean kernel that rounds every step as written, and so agrees with NumPy to the last bit."""
+    return _cached(function, _nrt=False, fastmath=False)
+
+
 def inlined(function: Function) -> Function:
     """Compile a helper into the kernels that call it. Called from Python, it runs as Python."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
@@ -53,7 +58,7 @@ def _cached(function: Function, **options: Any) -> Function:
     # Numba keys its cache on a kernel's name and its own file. After an upgrade it would go on
     # running an old helper or constant from another file, so the name carries all their sources.
     function.__qualname__ += f"_{_sources_checksum():08x}"
-    compiled = numba.jit(**options, **_OPTIONS)(function)
+    compiled = numba.jit(**_OPTIONS | options)(function)
     compiled._cache = _Cache(function)  # as `cache=True` would
     return cast(Function, compiled)
 

@@ -1,7 +1,6 @@
 """The whole of RT, on codes, ticks and levels."""
 
 import math
-import struct
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, cast
@@ -31,7 +30,6 @@ from driftrec.markov.start import Start
 _SHORTEST_WAIT, _LONGEST_WAIT = 256, 16_384  # ratings between refreshes of π, ω, A and B
 _ITEMS_IN_A_BLOCK = 1024
 _SPREAD_PRIOR = 100.0
-_pack = struct.Struct("4q").pack_into
 
 
 class Queue(NamedTuple):
@@ -80,9 +78,6 @@ class Engine:
         )
         tabulate(self.table)
         self._scratch = Scratch.of(self.table, queue)
-        self._event = np.zeros((1, 4), np.int64)
-        self._event_bytes = self._event.data
-        self._answer, self._no_answer = np.zeros((1, levels)), np.zeros((0, levels))
 
     @property
     def p(self) -> Doubles:
@@ -102,24 +97,18 @@ class Engine:
             self._count(len(events))
             done = part.stop
 
-    def learn_one(self, user: int, item: int, time: int, level: int) -> None:
-        _pack(self._event_bytes, 0, user, item, time, level)
+    def step(self, event: Longs, chances: Doubles) -> None:
+        """Take one row of `stream.run`: a question if `chances` has a row, and else a rating."""
         sides = (self.users.side, self.items.side)
-        self._run_one(self.table, sides, self._scratch, self._event, self.ratings, self._no_answer)
-        self._count(1)
+        self._run_one(self.table, sides, self._scratch, event, self.ratings, chances)
+        if not len(chances):
+            self._count(1)
 
     def chances(self, users: Codes, items: Codes, times: Ticks) -> Doubles:
         """A row of level probabilities for each pair. A code of -1 is unknown."""
-        chances = np.empty((len(users), self._answer.shape[1]))
+        chances = np.empty((len(users), len(self.table.log_binomials)))
         events = np.column_stack([users, items, times, np.full(len(users), stream.ASKING)])
         self._run(events, chances, Scratch.of(self.table, 0))
-        return chances
-
-    def chances_one(self, user: int, item: int, time: int) -> list[float]:
-        _pack(self._event_bytes, 0, user, item, time, stream.ASKING)
-        sides = (self.users.side, self.items.side)
-        self._run_one(self.table, sides, self._scratch, self._event, self.ratings, self._answer)
-        chances: list[float] = self._answer.tolist()[0]
         return chances
 
     def mean_p(self, users: Codes, item_count: int, time: int) -> Floats:
@@ -194,10 +183,11 @@ class Engine:
     @cached_property
     def _run_one(self) -> Callable[..., None]:
         """The kernel without Numba's check of its arguments' types, which takes longer than an
-        event does. It is given only this engine's own arrays, whose types never change.
+        event does. It is given only arrays of these types.
         """
         sides = (self.users.side, self.items.side)
-        arguments = (self.table, sides, self._scratch, self._event, self.ratings, self._answer)
+        event, chances = np.zeros((1, 4), np.int64), np.zeros((1, 1))
+        arguments = (self.table, sides, self._scratch, event, self.ratings, chances)
         unchecked: Callable[..., None] = cast(Any, stream.run).compile(typeof(arguments).types)
         return unchecked
 

@@ -36,16 +36,23 @@ class Pair(NamedTuple):
 
 
 @inlined
+def given(table: Table, side: Side, j: int, other: Floats, row: int) -> tuple[Lanes, Lanes]:
+    """The mean of each chain's log-odds and of its square, if the first party has state j."""
+    first = second = every(0.0)
+    for k in range(len(side.partner_states)):
+        logit = get(table.logits, cell_of(side, j, k))
+        weighted = logit * get(other, row + k)
+        first += weighted
+        second += weighted * logit
+    return first, second
+
+
+@inlined
 def moments(table: Table, side: Side, pair: Pair, means: Floats) -> tuple[Lanes, Lanes]:
     """The mean and variance of each chain's log-odds. `means` gets the mean given each state."""
     mean = square = every(0.0)
     for j in range(len(side.states)):
-        first = second = every(0.0)
-        for k in range(len(side.partner_states)):
-            logit = get(table.logits, cell_of(side, j, k))
-            weighted = logit * get(pair.other, pair.other_row + k)
-            first += weighted
-            second += weighted * logit
+        first, second = given(table, side, j, pair.other, pair.other_row)
         put(means, j, first)
         mean += first * get(pair.own, pair.own_row + j)
         square += second * get(pair.own, pair.own_row + j)

@@ -3,14 +3,14 @@
 from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs
 from driftrec.kernels.jit import lean_kernel, typed_int
 from driftrec.kernels.vectors import total
-from driftrec.markov.layout import COUNT, Scratch, Side, Table, copy, fetch
+from driftrec.markov.layout import COUNT, Scratch, Side, Table, copy, every, fetch, get, put
 from driftrec.markov.queues import Arrival, backward, forward, publish, queue_length
 from driftrec.markov.ratings import (
     Pair,
     chance_of,
     count,
+    given,
     mixture,
-    moments,
     move_p,
     nodes,
 )
@@ -79,14 +79,22 @@ def mean_p(
 
     With one chain, the table's `logits` must hold p itself.
     """
-    for user in range(len(users)):
-        for item in range(len(items)):
-            pair = Pair(users, user * users.shape[1], items, item * items.shape[1])
-            mean, variance = moments(table, side, pair, scratch.cells)
+    states, of_item = len(side.states), scratch.back
+    for item in range(len(items)):
+        for j in range(states):  # most of `moments` is the same for every user
+            first, second = given(table, side, j, items, item * items.shape[1])
+            put(of_item, j, first)
+            put(of_item, states + j, second)
+        for user in range(len(users)):
+            mean = square = every(0.0)
+            for j in range(states):
+                chance = get(users, user * states + j)
+                mean += get(of_item, j) * chance
+                square += get(of_item, states + j) * chance
             if table.chains == 1:
                 out[user, item] = total(mean)
             else:
-                odds, weights = nodes(table, mean, variance)
+                odds, weights = nodes(table, mean, square - mean * mean)
                 out[user, item] = total(weights * chance_of(odds))
 
 

@@ -1,11 +1,13 @@
 """The baseline for ratings: what everyone has given an item so far."""
 
+from functools import partial
+
 import numpy as np
 from pydantic import Field
 
-from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, State, Ticks, grown
+from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, State, grown
 from driftrec.kernels.jit import inlined, kernel
-from driftrec.models.online import OnlineModel
+from driftrec.models.online import ASKING, OnlineModel
 from driftrec.models.ratings import RatingSettings
 
 
@@ -37,24 +39,16 @@ class ItemMean(OnlineModel[ItemMeanSettings]):
 
     def _grow(self, user_count: int, item_count: int) -> None:
         self._counts = grown(self._counts, item_count)
-
-    def _learn(
-        self, users: Codes, items: Codes, times: Ticks, levels: Codes, chances: Doubles
-    ) -> None:
-        _count(self._counts, self._totals, self.settings.smoothing, items, levels, chances)
-
-    def _chances(self, users: Codes, items: Codes, times: Ticks) -> Doubles:
-        chances = np.empty((len(items), self.scale.size))
-        no_levels = np.empty(0, np.int32)
-        _count(self._counts, self._totals, self.settings.smoothing, items, no_levels, chances)
-        return chances
+        self._step = partial(_count, self._counts, self._totals, self.settings.smoothing)
 
     def _scores(self, users: Codes, at: int) -> Floats:
         return np.tile(self._cold_scores(at), (len(users), 1))
 
     def _cold_scores(self, at: int) -> Floats:
         items = np.arange(len(self.ledger.items), dtype=np.int32)
-        return self._predict(items, items, np.empty(0, np.int64))["rating"].astype(np.float32)
+        return self._predict(items, items, np.zeros(len(items), np.int64))["rating"].astype(
+            np.float32
+        )
 
     def _forget(self, user: int) -> None:
         """Nothing here is a user's own."""
@@ -63,22 +57,19 @@ class ItemMean(OnlineModel[ItemMeanSettings]):
         return {"counts": self._counts[: len(self.ledger.items)]}
 
     def _resume(self, learned: State) -> None:
-        self._counts = learned["counts"]
+        self._counts[: len(self.ledger.items)] = learned["counts"]
         self._totals += self._counts.sum(axis=0)
 
 
 @kernel
-def _count(
-    counts: Longs, totals: Longs, smoothing: float, items: Codes, levels: Codes, chances: Doubles
-) -> None:
-    """Predict each event if `chances` has rows, and then count it if `levels` has."""
-    for event in range(len(items)):
-        item = items[event]
+def _count(counts: Longs, totals: Longs, smoothing: float, events: Longs, chances: Doubles) -> None:
+    for event in range(len(events)):
+        item, level = events[event, 1], events[event, 3]
         if len(chances):
             _shares(counts, totals, smoothing, item, chances[event])
-        if len(levels):
-            counts[item, levels[event]] += 1
-            totals[levels[event]] += 1
+        if level != ASKING:
+            counts[item, level] += 1
+            totals[level] += 1
 
 
 @inlined

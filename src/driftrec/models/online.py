@@ -1,6 +1,9 @@
 """What surrounds a model of ratings that learns event by event, and so needs no fit."""
 
+import struct
 from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -11,24 +14,36 @@ from driftrec.data.ids import Id, as_id
 from driftrec.data.log import EventLog
 from driftrec.data.reading import Source, read_events, read_more
 from driftrec.errors import InputError
-from driftrec.kernels.arrays import Array, Codes, Doubles, State, Ticks
-from driftrec.kernels.executor import Executor
+from driftrec.kernels.arrays import Array, Codes, Doubles, Longs, State, Ticks
+from driftrec.kernels.executor import Executor, spans
+from driftrec.markov import stream
 from driftrec.models.base import Model
 from driftrec.models.ledger import Ledger
-from driftrec.models.ratings import RatingSettings, Scale, rated
+from driftrec.models.ratings import RatingSettings, Scale, expected_rating, rated
+from driftrec.progress import progress
 
 R = TypeVar("R", bound=RatingSettings)
+
+ASKING = stream.ASKING
+
+_EVENTS_AT_ONCE = 1 << 20
+_SPARE = 256  # or a stream of newcomers would spend its time making room
+_pack = struct.Struct("4q").pack_into
 
 
 class OnlineModel(Model[R]):
     """A fit, an update and a single event are all the same steps from an empty model.
 
-    A subclass supplies the six abstract hooks below and `_scores`. They see levels, not ratings.
+    A subclass supplies the four abstract hooks below, `_step` and `_scores`. They see levels.
     An event without a rating marks its item as seen and teaches nothing, so a hook may be asked
     about a code that `_learn` has never had: `_grow` has made room for it.
     """
 
     scale: Scale
+    _step: Callable[[Longs, Doubles], None]
+    """Takes rows of user, item, time and level. It predicts each if `chances` has rows, and then
+    learns it unless it is `ASKING`. It is an attribute, so that it can be a kernel itself. In a
+    model that overrides `_learn` and `_chances`, it only gets one row, to ask or else to learn."""
 
     @abstractmethod
     def _start(self) -> None:
@@ -39,16 +54,6 @@ class OnlineModel(Model[R]):
         """Make room for this many users and items. Their start must not depend on their code."""
 
     @abstractmethod
-    def _learn(
-        self, users: Codes, items: Codes, times: Ticks, levels: Codes, chances: Doubles
-    ) -> None:
-        """Learn in this order. If `chances` has rows, first write each event's prediction there."""
-
-    @abstractmethod
-    def _chances(self, users: Codes, items: Codes, times: Ticks) -> Doubles:
-        """A row of level probabilities for each pair. A code of -1 is unknown."""
-
-    @abstractmethod
     def _learned(self) -> State:
         """Everything learned, for the model file."""
 
@@ -56,23 +61,34 @@ class OnlineModel(Model[R]):
     def _resume(self, learned: State) -> None:
         """The inverse of `_learned`, after `_start` and `_grow`."""
 
-    def _learn_one(self, user: int, item: int, time: int, level: int) -> None:
-        """`_learn` for one event. Override it to save the cost of arrays."""
-        self._learn(*_alone(user, item, time), np.array([level], np.int32), self._no_chances())
+    def _learn(
+        self, users: Codes, items: Codes, times: Ticks, levels: Codes, chances: Doubles
+    ) -> None:
+        """Learn in this order. If `chances` has rows, first write each event's prediction there."""
+        parts = [slice(*span) for span in spans(len(users), _EVENTS_AT_ONCE)]
+        shown = progress(f"Running {self.name}", len(parts)) if parts[1:] else nullcontext(str)
+        with shown as advance:
+            for part in parts:
+                events = np.column_stack([users[part], items[part], times[part], levels[part]])
+                self._step(events, chances[part])
+                advance(f"{part.stop:,} events")
 
-    def _predict_one(self, user: int, item: int, time: int) -> float:
-        """The expected rating of one pair. Override it to save the cost of arrays."""
-        return float(self._predict(*_alone(user, item, time))["rating"][0])
+    def _chances(self, users: Codes, items: Codes, times: Ticks) -> Doubles:
+        """A row of level probabilities for each pair. A code of -1 is unknown."""
+        chances = np.empty((len(items), self.scale.size))
+        self._learn(users, items, times, np.full_like(items, ASKING), chances)
+        return chances
 
     def predict_one(self, user: Id, item: Id, time: Moment | None = None) -> float:
         """The rating to expect at this time, or now. Asking changes nothing."""
         with self._lock:
             ledger = self._fitted()
-            return self._predict_one(
-                ledger.users.codes.get(as_id(user), -1),
-                ledger.items.codes.get(as_id(item), -1),
-                ledger.now if time is None else ledger.timeline.clock.tick(time),
-            )
+            user_code = ledger.users.codes.get(as_id(user), -1)
+            item_code = ledger.items.codes.get(as_id(item), -1)
+            tick = ledger.now if time is None else ledger.timeline.clock.tick(time)
+            _pack(self._event_bytes, 0, user_code, item_code, tick, ASKING)
+            self._step(self._event, self._answer)
+            return expected_rating(self._values, self._answer)
 
     def learn_one(self, user: Id, item: Id, time: Moment, rating: float) -> None:
         """Learn from one rating. If it is refused, the model is unchanged."""
@@ -84,8 +100,9 @@ class OnlineModel(Model[R]):
             tick, level = ledger.timeline.clock.tick(time), self.scale.level(rating)
             user_code, item_code, tick = ledger.admit_one(user, item, tick)
             if user_code >= self._user_count or item_code >= self._item_count:
-                self._make_room()
-            self._learn_one(user_code, item_code, tick, level)
+                self._make_room(_SPARE)
+            _pack(self._event_bytes, 0, user_code, item_code, tick, level)
+            self._step(self._event, self._no_chances)
 
     def update(
         self,
@@ -146,12 +163,16 @@ class OnlineModel(Model[R]):
         return self.ledger
 
     def _begin(self, scale: Scale) -> None:
-        self.scale = scale
+        self.scale, self._values = scale, scale.values
+        self._event = np.zeros((1, 4), np.int64)
+        self._event_bytes = self._event.data
+        self._answer, self._no_chances = np.zeros((1, scale.size)), np.zeros((0, scale.size))
         self._start()
         self._make_room()
 
-    def _make_room(self) -> None:
-        self._user_count, self._item_count = len(self.ledger.users), len(self.ledger.items)
+    def _make_room(self, spare: int = 0) -> None:
+        self._user_count = len(self.ledger.users) + spare
+        self._item_count = len(self.ledger.items) + spare
         self._grow(self._user_count, self._item_count)
 
     def _read(self, events: Source | None, reading: dict[str, Any]) -> EventLog:
@@ -172,17 +193,10 @@ class OnlineModel(Model[R]):
     def _take(self, log: EventLog, predicting: bool) -> tuple[EventLog, Doubles]:
         log, ratings = rated(log, self.name)
         levels = self.scale.levels(ratings)
-        chances = np.empty((len(log), self.scale.size)) if predicting else self._no_chances()
+        chances = np.empty((len(log), self.scale.size)) if predicting else self._no_chances
         self._make_room()
         # One layout for every source, or kernels would compile again for read-only arrays.
         events: tuple[Array, ...] = (log.user, log.item, log.time)
         users, items, times = (np.require(column, requirements=["C", "W"]) for column in events)
         self._learn(users, items, times, levels, chances)
         return log, chances
-
-    def _no_chances(self) -> Doubles:
-        return np.empty((0, self.scale.size))
-
-
-def _alone(user: int, item: int, time: int) -> tuple[Codes, Codes, Ticks]:
-    return np.array([user], np.int32), np.array([item], np.int32), np.array([time], np.int64)

@@ -1,7 +1,6 @@
 """The rating scale, the settings that name it, and the columns of a predicted rating."""
 
 import math
-import operator
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ from pydantic import BeforeValidator, Field
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Array, Codes, Doubles
+from driftrec.kernels.jit import exact_kernel
 from driftrec.models.settings import Settings
 from driftrec.progress import notice, quiet
 
@@ -140,13 +140,6 @@ class Scale:
             **dict(zip(self.names, levels, strict=True)),
         }
 
-    def mean(self, chances: list[float]) -> float:
-        """The `rating` of `columns` for one pair, to the last bit."""
-        rating = 0.0
-        for part in map(operator.mul, self._exact_levels, chances):
-            rating += part
-        return rating if self.low <= rating <= self.high else min(max(rating, self.low), self.high)
-
     def __str__(self) -> str:
         ends = f"{self.low:.10g}..{self.high:.10g}"
         return ends if self.step == 1 and self.low % 1 == 0 else f"{ends} by {self.step:.10g}"
@@ -233,3 +226,12 @@ def chances_of(
         given += predicted[name].to_numpy() * (abs(ratings - value) < slack)
         liking += predicted[name].to_numpy() * (value > liked - slack)
     return given, liking
+
+
+@exact_kernel
+def expected_rating(values: Doubles, chances: Doubles) -> float:
+    """The `rating` of `Scale.columns` for the first row of chances, to the last bit."""
+    rating = 0.0
+    for level in range(len(values)):
+        rating += values[level] * chances[0, level]
+    return float(min(max(rating, values[0]), values[-1]))

@@ -102,6 +102,7 @@ class RT(OnlineModel[RTSettings]):
         start = starting(given.chains, shape, self.scale.size, day / given.pace, given.seed)
         learning = Learning(*(getattr(given, name) for name in Learning._fields))
         self._engine = Engine(start, self.scale.size, given.queue, given.event_clock, learning)
+        self._step = self._engine.step
         self._require_room(len(self.ledger.users), len(self.ledger.items))
 
     def _check(self, log: EventLog) -> None:
@@ -123,14 +124,8 @@ class RT(OnlineModel[RTSettings]):
     ) -> None:
         self._engine.learn(users, items, times, levels, chances)
 
-    def _learn_one(self, user: int, item: int, time: int, level: int) -> None:
-        self._engine.learn_one(user, item, time, level)
-
     def _chances(self, users: Codes, items: Codes, times: Ticks) -> Doubles:
         return self._engine.chances(users, items, times)
-
-    def _predict_one(self, user: int, item: int, time: int) -> float:
-        return self.scale.mean(self._engine.chances_one(user, item, time))
 
     def _scores(self, users: Codes, at: int) -> Floats:
         scores = self._engine.mean_p(users, len(self.ledger.items), at)

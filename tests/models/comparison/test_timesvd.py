@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import driftrec as dr
+from driftrec.kernels.vectors import padded
 from driftrec.models.targets import Targets
 from driftrec.models.timesvd import TimeSVDpp, TimeSVDppSettings, sgd
 from driftrec.models.timesvd.learner import Learner
@@ -44,12 +45,13 @@ def test_an_epoch_is_the_literal_one(rank):
     for _ in range(3):
         learner.epoch()
     wanted, order = deepcopy(learner.weights), random.permutation(5)
+    wanted = wanted._replace(days=padded(wanted.days))
     literal_epoch(order, learner.examples, wanted, learner.steps)
     work = np.empty_like(learner.steps.rates)
     sgd.epoch(order, learner.examples, learner.weights, learner.steps, work)
     for found, literal in zip(learner.weights, wanted, strict=True):
         assert np.abs(literal).max() > 0.01
-        np.testing.assert_allclose(found, literal, atol=2e-5)
+        np.testing.assert_allclose(found, literal[..., : found.shape[-1]], atol=2e-5)
 
 
 def planted(part):

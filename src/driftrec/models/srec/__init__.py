@@ -1,7 +1,5 @@
 """A streaming model of ratings whose users and items drift."""
 
-import struct
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, ClassVar
 
@@ -9,20 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from driftrec.data.clock import YEAR, Clock
-from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, State, Ticks, grown
-from driftrec.kernels.executor import spans
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, State, grown
 from driftrec.kernels.memory import require_memory
 from driftrec.kernels.products import ItemVectors
 from driftrec.models.online import OnlineModel
 from driftrec.models.ratings import RatingSettings
 from driftrec.models.srec import beliefs
-from driftrec.models.srec.beliefs import ASKING, COUNTS, CROWD, CUTS, ITEM, NEVER, USER, Side
-from driftrec.progress import progress
+from driftrec.models.srec.beliefs import COUNTS, CROWD, CUTS, ITEM, NEVER, USER, Side
 
 _PERIODS_LIKE_A_YEAR = 12
 _FIRST_SCATTER = 0.01
-_EVENTS_AT_ONCE = 1 << 20
-_pack = struct.Struct("4q").pack_into
 
 
 class SRecSettings(RatingSettings):
@@ -72,8 +66,6 @@ class SRec(OnlineModel[SRecSettings]):
         size = self.scale.size
         self._probit = np.ones((2, size + 1))
         beliefs.place_cuts(self._probit)
-        self._event = np.zeros((1, 4), np.int64)
-        self._answer, self._no_answer = np.zeros((1, size)), np.zeros((0, size))
 
     def _new_side(self, role: int) -> Side:
         settings, width = self.settings, self.settings.rank + 2
@@ -89,32 +81,7 @@ class SRec(OnlineModel[SRecSettings]):
     def _grow(self, user_count: int, item_count: int) -> None:
         users, items = self._sides
         self._sides = users, items = _with_room(users, user_count), _with_room(items, item_count)
-        self._run = partial(beliefs.run, *users, *items, self._probit, self.settings.seed)
-
-    def _learn(
-        self, users: Codes, items: Codes, times: Ticks, levels: Codes, chances: Doubles
-    ) -> None:
-        parts = [slice(*span) for span in spans(len(users), _EVENTS_AT_ONCE)]
-        shown = progress("Running srec", len(parts)) if len(parts) > 1 else nullcontext(str)
-        with shown as advance:
-            for part in parts:
-                events = np.column_stack([users[part], items[part], times[part], levels[part]])
-                self._run(events, chances[part])
-                advance(f"{part.stop:,} events")
-
-    def _learn_one(self, user: int, item: int, time: int, level: int) -> None:
-        _pack(self._event.data, 0, user, item, time, level)
-        self._run(self._event, self._no_answer)
-
-    def _chances(self, users: Codes, items: Codes, times: Ticks) -> Doubles:
-        chances = np.empty((len(items), self.scale.size))
-        self._learn(users, items, times, np.full_like(items, ASKING), chances)
-        return chances
-
-    def _predict_one(self, user: int, item: int, time: int) -> float:
-        _pack(self._event.data, 0, user, item, time, ASKING)
-        self._run(self._event, self._answer)
-        return self.scale.mean(self._answer.tolist()[0])
+        self._step = partial(beliefs.run, *users, *items, self._probit, self.settings.seed)
 
     def _scores(self, users: Codes, at: int) -> Floats:
         """The expected hidden score. Time moves no mean, only its variance."""

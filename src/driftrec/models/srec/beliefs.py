@@ -11,6 +11,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import Doubles, Longs, Ticks
 from driftrec.kernels.jit import inlined, lean_kernel
+from driftrec.models.online import ASKING
 
 USER, ITEM = range(2)
 CROWD, START, PER_TICK, PER_RATING, SCATTER, WORK = range(6)
@@ -20,8 +21,6 @@ CUTS, COUNTS = range(2)
 """The rows of the probit. Level n is the span from cut n to cut n + 1, and counts its ratings."""
 NEVER = np.iinfo(np.int64).min
 """The time of someone who has no rating yet."""
-ASKING = -1
-"""The level of an event that only asks for a prediction."""
 
 _REFRESH = 256  # ratings between two placings of the cuts
 _SPREAD = 1.5  # of the hidden score among strangers, in units of its noise

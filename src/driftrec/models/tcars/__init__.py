@@ -14,7 +14,7 @@ from driftrec.models.base import Model
 from driftrec.models.settings import Length, Settings
 from driftrec.models.targets import damped
 from driftrec.models.tcars.communities import memberships, similarity_graph
-from driftrec.models.tcars.matrices import shares, strongest
+from driftrec.models.tcars.matrices import add_products, entries, shares, strongest
 from driftrec.models.tcars.rules import mine, premises
 
 _HORIZONS_IN_A_HALF_LIFE = 3
@@ -93,10 +93,13 @@ class TCARS(Model[TCARSSettings]):
 
     def _keep(self, held: csr_array, rules: csr_array, communities: int) -> None:
         self._held, self._rules, self._communities = held, rules, communities
+        self._factors = entries(held), entries(rules)
         self._fallback = self._cold_scores(self.ledger.now) * _TIE_BREAK
 
     def _scores(self, users: Codes, at: int) -> Floats:
-        scores: Floats = (self._held[users] @ self._rules).toarray() + self._fallback
+        scores = np.zeros((len(users), len(self._fallback)), np.float32)
+        add_products(*self._factors, users, scores)
+        scores += self._fallback
         return scores
 
     def _facts(self) -> dict[str, Any]:

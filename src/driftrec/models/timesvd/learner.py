@@ -95,7 +95,7 @@ class Learner:
         self.weights = sgd.Weights(
             self._vectors(user_count, _FIRST_SPREAD),
             self._vectors(user_count),
-            self._vectors(len(calendar.days)),
+            _unpadded(len(calendar.days), rank + 1),
             self._vectors(item_count, _FIRST_SPREAD, last=1),
             self._vectors(item_count),
             np.zeros(item_count, np.float32),
@@ -118,7 +118,7 @@ class Learner:
             users,
             stranger,
             weights.drifts[:, :width],
-            weights.days[:, :width],
+            weights.days,
             weights.items[:, : self._rank],
             weights.item_biases[:, None] + weights.bin_biases,
         )
@@ -129,6 +129,11 @@ class Learner:
             vectors[:, : self._rank] = self._random.normal(0, spread, (count, self._rank))
             vectors[:, self._rank] = last
         return vectors
+
+
+def _unpadded(count: int, width: int) -> Floats:
+    """Rows of zeros, with room after the last for a vector that starts in it."""
+    return np.zeros(count * width + LANES, np.float32)[:-LANES].reshape(count, width)
 
 
 def _steps(settings: "TimeSVDppSettings") -> sgd.Steps:

@@ -10,16 +10,22 @@ import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats, Longs
 from driftrec.kernels.jit import inlined, lean_kernel
+from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import LANES, load, splat, store, total
 
 USER, DRIFT, DAY, ITEM, IMPLICIT = range(5)
 """The rows of `Steps.rates` and `Steps.penalties`."""
 
+_AHEAD = 4  # targets between fetching a row and using it
 _LARGEST_ERROR = 5.0  # standard deviations: one wild value must not throw the factors off
 
 
 class Weights(NamedTuple):
-    """p and bᵤ, their slopes α, their terms for each user's day, q, y, bᵢ, and bᵢ in each bin."""
+    """p and bᵤ, their slopes α, their terms for each user's day, q, y, bᵢ, and bᵢ in each bin.
+
+    `days` is most of a fit's memory, so its rows are not padded. The lanes that reach into the
+    next row meet an item's zeros and a rate of zero, and so count for nothing and stay as they are.
+    """
 
     users: Floats
     drifts: Floats
@@ -68,7 +74,7 @@ def epoch(order: Longs, examples: Examples, weights: Weights, steps: Steps, work
     """
     users, drifts, days, items, implicit, item_biases, bin_biases = weights
     rates, penalties = steps.rates, steps.penalties
-    width = users.shape[1]
+    width, day_width = users.shape[1], days.shape[1]
     z, z_before, taste = 0, width, 2 * width
     squares = 0.0
     for user in order:
@@ -84,11 +90,16 @@ def epoch(order: Longs, examples: Examples, weights: Weights, steps: Steps, work
         first, stop = examples.starts[user], examples.starts[user + 1]
         for at in range(first, stop):
             item, day, bin_ = examples.item[at], examples.day[at], examples.bin[at]
+            soon = min(at + _AHEAD, stop - 1)
+            prefetch(bin_biases, examples.item[soon] * bin_biases.shape[1] + examples.bin[soon])
+            for lane in range(0, width, LANES):
+                prefetch(days, examples.day[soon] * day_width + lane)
+                prefetch(items, examples.item[soon] * width + lane)
             deviation = splat(examples.deviation[at], LANES)
             products = splat(0.0, LANES)
             for lane in range(0, width, LANES):
                 now = load(users, user * width + lane, LANES) + load(work, z + lane, LANES)
-                now += load(days, day * width + lane, LANES)
+                now += load(days, day * day_width + lane, LANES)
                 now += deviation * load(drifts, user * width + lane, LANES)
                 store(work, taste + lane, now)
                 products += now * load(items, item * width + lane, LANES)
@@ -105,7 +116,7 @@ def epoch(order: Longs, examples: Examples, weights: Weights, steps: Steps, work
                 own = user * width + lane
                 _step(users, own, pull, rates, penalties, USER * width + lane)
                 _step(drifts, own, pull * deviation, rates, penalties, DRIFT * width + lane)
-                _step(days, day * width + lane, pull, rates, penalties, DAY * width + lane)
+                _step(days, day * day_width + lane, pull, rates, penalties, DAY * width + lane)
                 _step(items, item * width + lane, push, rates, penalties, ITEM * width + lane)
                 _step(work, z + lane, pull, rates, penalties, IMPLICIT * width + lane)
 
