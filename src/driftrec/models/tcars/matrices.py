@@ -5,7 +5,7 @@ from scipy.sparse import csr_array, get_index_dtype
 
 from driftrec.kernels.arrays import Array, Codes, Floats, offsets
 from driftrec.kernels.executor import Executor, balanced_spans
-from driftrec.kernels.jit import exact_kernel, inlined
+from driftrec.kernels.jit import exact_kernel, inlined, typed_int
 from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import LANES
 from driftrec.models.contract import Candidates
@@ -89,7 +89,7 @@ def add_products(left: Candidates, right: Candidates, rows: Codes, out: Floats) 
     """Add these rows of `left @ right` to the rows of a dense matrix."""
     for place in range(len(rows)):
         for at in _row(left, rows[place]):
-            soon = left.items[min(np.int64(at) + _AHEAD, len(left.items) - 1)]
+            soon = left.items[min(typed_int(at) + _AHEAD, len(left.items) - 1)]
             for line in range(right.starts[soon], right.starts[soon + 1], LANES):
                 prefetch(right.items, line)
                 prefetch(right.scores, line)
