@@ -81,24 +81,32 @@ class Truth:
     @classmethod
     def of(cls, past: tuple[Codes, Codes], test: tuple[Codes, Codes], *, repeats: bool) -> Self:
         """From the users and items of two sets of events. Without `repeats`, only new pairs."""
-        pairs = np.unique(packed(*test))
+        pairs = tallied(packed(*test))[0]
         repeated = among(pairs, np.sort(packed(*past)))
         if not repeats:
             pairs, repeated = pairs[~repeated], repeated[~repeated]
-        users, row = np.unique(pairs >> 32, return_inverse=True)
+        users, sizes = tallied(pairs >> 32)
+        row = np.repeat(np.arange(len(users)), sizes)
         return cls(users.astype(np.int32), row, pairs.astype(np.int32), repeated)
 
-    def only(self, pairs: Mask) -> Self:
-        """Some of the pairs, with the same rows. A row may be left with none."""
-        return type(self)(self.users, self.row[pairs], self.item[pairs], self.repeated[pairs])
-
-    def sizes(self) -> Longs:
-        """How many items each row has."""
-        return np.bincount(self.row, minlength=len(self.users))
+    def sizes(self, pairs: Mask | slice = slice(None)) -> Longs:
+        """How many items each row has, among some of the pairs."""
+        return np.bincount(self.row[pairs], minlength=len(self.users))
 
     def hits(self, lists: Codes) -> Mask:
         """Which places of these lists, a row for each user and padded with -1, are right."""
         return among(packed(np.arange(len(lists))[:, None], lists), packed(self.row, self.item))
+
+    def pairs_at(self, lists: Codes, hits: Mask) -> Longs:
+        """Which pair each of the hits is, row by row."""
+        return np.searchsorted(packed(self.row, self.item), packed(hits.nonzero()[0], lists[hits]))
+
+
+def tallied(values: Longs) -> tuple[Longs, Longs]:
+    """The distinct values in order, and how often each occurs. It sorts `values` in place."""
+    values.sort()
+    starts = np.flatnonzero(np.r_[len(values) > 0, values[1:] != values[:-1]])
+    return values[starts], np.diff(starts, append=len(values))
 
 
 def packed(high: Array, low: Array) -> Longs:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftrec.backtest.cuts import packed, tidy_periods
+from driftrec.backtest.cuts import packed, tallied, tidy_periods
 from driftrec.data.clock import DAY, Clock, Duration
 from driftrec.data.log import EventLog
 from driftrec.data.periods import Periods
@@ -97,9 +97,9 @@ def _activity(log: EventLog, periods: Periods) -> pl.DataFrame:
     period, ages = periods.occupied(log.time)
     borders = np.searchsorted(period, np.arange(len(ages) + 1))
     events = np.diff(borders)
-    pairs = pl.Series(packed(log.user, log.item)).is_first_distinct().to_numpy()
-    users, new_users = _distinct(period, log.user)
-    items, new_items = _distinct(period, log.item)
+    (by_user, _), (by_item, counts) = (tallied(packed(c, period)) for c in (log.user, log.item))
+    users, new_users = _distinct(by_user, len(ages))
+    items, new_items = _distinct(by_item, len(ages))
     table = {
         "start": log.clock.series(periods.starts(ages)),
         "events": events,
@@ -107,21 +107,33 @@ def _activity(log: EventLog, periods: Periods) -> pl.DataFrame:
         "items": items,
         "new_users": new_users,
         "new_items": new_items,
-        "repeats": 1 - np.bincount(period, pairs) / events,
-        "turnover": pl.Series(_turnover(period, log.item), nan_to_null=True),
+        "repeats": 1 - _new_pairs(log, period, len(ages)) / events,
+        "turnover": pl.Series(_turnover(by_item, counts), nan_to_null=True),
     }
     return pl.DataFrame(table)
 
 
-def _distinct(period: Codes, codes: Codes) -> tuple[Longs, Longs]:
-    """How many ids each period has, and how many of them for the first time."""
-    firsts = (pl.Series(keys).arg_unique().to_numpy() for keys in (packed(period, codes), codes))
-    present, new = (np.bincount(period[rows], minlength=period[-1] + 1) for rows in firsts)
-    return present, new
+def _distinct(keys: Longs, periods: int) -> tuple[Longs, Longs]:
+    """From distinct (id, period) in order: how many ids each period has, and how many are new."""
+    period, first = keys.astype(np.int32), np.diff(keys >> 32, prepend=-1) > 0
+    return np.bincount(period, minlength=periods), np.bincount(period[first], minlength=periods)
 
 
-def _turnover(period: Codes, item: Codes) -> Doubles:
-    counts = pl.DataFrame({"period": period, "item": item}).group_by("period", "item").len()
+def _new_pairs(log: EventLog, period: Codes, periods: int) -> Longs:
+    """How many pairs of user and item occur for the first time in each period."""
+    pairs = log.user.astype(np.int64) * len(log.items) + log.item
+    if len(log.users) * len(log.items) * periods >= 2**63:
+        pairs = np.unique(pairs, return_inverse=True)[1]
+    pairs *= periods
+    pairs += period
+    pairs.sort()
+    pairs, period = np.divmod(pairs, periods)
+    return np.bincount(period[np.r_[True, pairs[1:] != pairs[:-1]]], minlength=periods)
+
+
+def _turnover(keys: Longs, events: Longs) -> Doubles:
+    """From distinct (item, period), and the events of each."""
+    counts = pl.DataFrame({"period": keys.astype(np.int32), "item": keys >> 32, "len": events})
     hits = counts.group_by("period").agg(pl.col("item").top_k_by(["len", "item"], _HITS))
     now, before = pl.col("item"), pl.col("item").shift()
     changed = hits.sort("period").select(
@@ -142,7 +154,9 @@ def _values(log: EventLog) -> dict[str, str]:
             facts[name] = f"{given.min():,.10g} to {given.max():,.10g}, mean {given.mean():.2f}"
     for side, attributes in (("user", log.user_attributes), ("item", log.item_attributes)):
         if attributes:
-            active = getattr(log, f"{side}s").decode(np.unique(getattr(log, side)))
+            active = getattr(log, f"{side}s").decode(
+                np.flatnonzero(np.bincount(getattr(log, side)))
+            )
             described = f"{len(attributes.only(active).table):,} of {len(active):,} {side}s"
             facts[f"{side} attributes"] = f"{', '.join(attributes.columns)} (for {described})"
     return facts

@@ -12,7 +12,7 @@ from driftrec.evaluation.backtest import Backtest, Part
 from driftrec.evaluation.entrants import Entrants, changed, copy_of
 from driftrec.evaluation.result import Evaluation
 from driftrec.evaluation.runs import Conductor, Round, Run
-from driftrec.evaluation.scoreboard import ALL, Scoreboard
+from driftrec.evaluation.scoreboard import Scoreboard
 from driftrec.evaluation.search import Candidates, search_best
 from driftrec.evaluation.trial import Outcome
 from driftrec.kernels.arrays import State
@@ -41,7 +41,7 @@ class Judge:
 
     def earlier_score(self, test: Backtest, *states: State) -> float:
         board = self.board(test.earlier, self._outcomes(states), test.ks[:1], self.metric)
-        return float(board.deciding(board.slices[ALL])[""].mean())
+        return float(board.deciding(board.everyone)[""].mean())
 
     def _outcomes(self, states: Sequence[State]) -> dict[str, list[Outcome]]:
         return {

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import polars as pl
 
-from driftrec.backtest.cuts import Truth
 from driftrec.backtest.ranking import METRICS, coverage, ranking_metrics
 from driftrec.evaluation.significance import estimate, paired_tests, ranked, verdict
 from driftrec.evaluation.trial import Outcome, Trial
@@ -54,28 +53,46 @@ class Scoreboard:
     def slices(self) -> dict[str, Cases]:
         """The cases of each slice that has any."""
         found = {
-            name: [trial.truth.only(kept(trial)) for trial in self.trials]
+            name: [kept(trial) for trial in self.trials]
             for name, kept in _SLICES.items()
-            if "items" not in name or self.trials[0].repeats
+            if name != ALL and ("items" not in name or self.trials[0].repeats)
         }
-        return {
-            name: self.cases(truths)
-            for name, truths in found.items()
-            if any(len(truth.item) for truth in truths)
-        }
+        parts = {name: self._cases(own) for name, own in found.items() if any(map(np.any, own))}
+        return {ALL: self.everyone} | parts
 
-    def cases(self, truths: Sequence[Truth]) -> Cases:
-        sizes = np.concatenate([truth.sizes() for truth in truths])
+    @cached_property
+    def everyone(self) -> Cases:
+        return self._cases([_SLICES[ALL](trial) for trial in self.trials])
+
+    def _cases(self, pairs: list[Mask]) -> Cases:
+        """Against these pairs of each trial's truth."""
+        truths = [trial.truth for trial in self.trials]
+        sizes = np.concatenate([t.sizes(own) for t, own in zip(truths, pairs, strict=True)])
         users = np.concatenate([truth.users for truth in truths])
         trial = np.repeat(np.arange(len(truths)), [len(truth.users) for truth in truths])
         kept = sizes > 0
         cases = Cases(trial[kept], users[kept], {})
-        for label, outcomes in self.outcomes.items():
-            hits = np.vstack([t.hits(o.lists) for t, o in zip(truths, outcomes, strict=True)])[kept]
+        for label, found in self._hits.items():
+            hits = np.vstack([among_all for among_all, _ in found])
+            hits[hits] = np.concatenate(
+                [own[at] for own, (_, at) in zip(pairs, found, strict=True)]
+            )
+            hits = hits[kept]
             for k in self.ks:
                 for metric, values in ranking_metrics(hits, sizes[kept], k).items():
                     cases.scores.setdefault((metric, k), {})[label] = values
         return cases
+
+    @cached_property
+    def _hits(self) -> dict[str, list[tuple[Mask, Longs]]]:
+        """For each model and trial: the right places of its lists, and which pairs those are."""
+        return {
+            label: [
+                (hits := trial.truth.hits(outcome.lists), trial.truth.pairs_at(outcome.lists, hits))
+                for trial, outcome in zip(self.trials, outcomes, strict=True)
+            ]
+            for label, outcomes in self.outcomes.items()
+        }
 
     def deciding(self, cases: Cases) -> dict[str, Doubles]:
         return cases.scores[self.metric, self.ks[0]]

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 import numpy as np
 import polars as pl
 
-from driftrec.backtest.cuts import packed
+from driftrec.backtest.cuts import packed, tallied
 from driftrec.errors import InputError
 from driftrec.evaluation.trial import Trial
 
@@ -21,7 +21,7 @@ def with_cold(trial: Trial, most: int) -> Trial:
         raise InputError(f"cold is a number of items, from 0 up, not {most!r}.")
     if not most:
         return trial
-    pairs = pl.Series(packed(trial.past.user, trial.past.item)).unique().to_numpy()
+    pairs = tallied(packed(trial.past.user, trial.past.item))[0]
     items = np.bincount(pairs >> 32, minlength=len(trial.past.users))
     return replace(trial, cold=items[trial.truth.users] <= most)
 

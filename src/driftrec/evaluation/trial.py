@@ -10,6 +10,7 @@ from driftrec.backtest.cuts import Truth, Window
 from driftrec.data.attributes import Attributes
 from driftrec.data.ids import Ids
 from driftrec.data.log import EventLog
+from driftrec.data.reading.id_codes import factorize
 from driftrec.evaluation.entrants import timed_fit
 from driftrec.kernels.arrays import Array, Codes, Mask
 from driftrec.kernels.executor import Executor
@@ -79,7 +80,8 @@ class Trial:
 
 
 def _positions(texts: pl.Series, among: pl.Series) -> Array:
-    return texts.cast(pl.Enum(among)).to_physical().to_numpy()
+    """Ids are numbered as they first appear, so those of `among` get their positions."""
+    return factorize(pl.concat([among, texts.alias(among.name)]))[1][len(among) :]
 
 
 def _present(ids: Ids, codes: Codes) -> Mask:
