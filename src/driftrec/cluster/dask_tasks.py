@@ -13,6 +13,7 @@ from weakref import WeakSet
 
 from distributed import Client, Future, KilledWorker, as_completed, get_worker, wait
 
+from driftrec.cluster.heap import reuse_memory
 from driftrec.cluster.tasks import Task, Tasks
 from driftrec.errors import ClusterError, DriftrecError
 from driftrec.kernels.executor import Executor, Threads
@@ -155,6 +156,7 @@ class _TaskThreads(Threads):
     """Dask cannot interrupt a task, so a fit looks between its steps whether it is still wanted."""
 
     def __init__(self, count: int | None) -> None:
+        reuse_memory()
         worker = get_worker()
         super().__init__(worker.state.nthreads if count is None else count)
         self._task = worker.state.tasks[worker.get_current_task()]
