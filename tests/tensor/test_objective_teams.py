@@ -93,4 +93,4 @@ def test_an_uneven_team_shares_the_rows_evenly_and_meets_seldom():
 
     (one, evaluations, meetings), (other, _, _) = together(2, job)
     assert one == pytest.approx(other, rel=0.2)
-    assert meetings <= 3 * evaluations - 15  # two for a value alone, and three for a trial
+    assert meetings <= 2 * evaluations + 1  # one for a line, one for a probe and two for a trial

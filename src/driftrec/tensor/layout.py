@@ -108,7 +108,8 @@ class Layout:
 
     def factors(self, point: Array) -> Factors:
         """The factors in a point or a gradient, as views."""
-        return Factors(*np.split(point.reshape(-1, self.rank), self.starts[1:-1]))
+        rows = point.reshape(-1, self.rank)
+        return Factors(*[rows[first:stop] for first, stop in pairwise(self.starts.tolist())])
 
     def own(self, numbers: Array) -> Array:
         """Where rows that this member holds lie, from their numbers in the whole team's stack."""

@@ -58,10 +58,7 @@ class CoupledObjective:
         wanted[A1], wanted[U1] = [band.users for band in bands], [band.users for band in bands]
         for side in listed:
             wanted[side.modes.right].append(side.fibres.right)
-        self._table = table = Table(self.layout, wanted, executor)
-        tiled = {A1, U1} if team.sum(len(bands)) else set()
-        self._for_value = sorted(tiled | {side.modes.right for side in listed if side.counted})
-        self._for_gradient = sorted(tiled | {side.modes.right for side in listed})
+        self.table = table = Table(self.layout, wanted, executor)
 
         pieces = dict(_tiled(bands, table))
         while listed:
@@ -70,18 +67,20 @@ class CoupledObjective:
             pieces.update(_described(y, first, table))
         self._shares = Shares(table, pieces, self.cells)
 
-    def terms(self, point: Array) -> dict[str, float]:
-        """The value of each term that is present."""
-        self._table.fill(point, self._for_value)
+    def terms(self, point: Array, guests: Floats | None = None) -> dict[str, float]:
+        """The value of each term that is present. The `guests`' rows are borrowed if not given."""
+        self._fill(point, guests)
         return self._shares.terms()
 
-    def value(self, point: Array) -> float:
-        return sum(self.terms(point).values())
+    def value(self, point: Array, guests: Floats | None = None) -> float:
+        return sum(self.terms(point, guests).values())
 
-    def evaluate(self, point: Array, out: Floats | None = None) -> tuple[float, Floats]:
+    def evaluate(
+        self, point: Array, guests: Floats | None = None, out: Floats | None = None
+    ) -> tuple[float, Floats]:
         """The value and the gradient, which is written to `out` if that is given."""
         gradient = np.empty(self.size, np.float32) if out is None else out
-        self._table.fill(point, self._for_gradient)
+        self._fill(point, guests)
         return sum(self._shares.evaluate(gradient).values()), gradient
 
     def fitted(self, point: Array) -> Factors:
@@ -92,6 +91,11 @@ class CoupledObjective:
             of_users = factor in (A1, U1) and split.height
             kept.append(split.returned(rows, self._users) if of_users else split.whole(rows))
         return Factors(*kept)
+
+    def _fill(self, point: Array, guests: Floats | None) -> None:
+        if guests is None:
+            guests = self.table.borrow(point, np.empty(self.table.borrowed, np.float32))
+        self.table.fill(point, guests)
 
 
 def extents(

@@ -1,23 +1,25 @@
 """What a member's pieces read and write: its copy of the factors, and shares of the gradient."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from driftrec.kernels.arrays import Array, Codes, Floats, Longs, offsets
-from driftrec.kernels.executor import Executor, Threads, balanced_spans, spans
+from driftrec.kernels.executor import Executor, balanced_spans, spans
 from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.team import Guests
 from driftrec.kernels.vectors import load, splat, store
+from driftrec.tensor.cells import run_starts
 from driftrec.tensor.layout import Layout, pooled
 from driftrec.tensor.pieces import SLAB, Modes, Piece, padded_table
 
 Key = tuple[Any, ...]
 """Names a piece alike on any team: its term, and then numbers that set it apart."""
 
-_ROWS_IN_A_BLOCK = 16_384
+_ROWS_IN_A_COPY, _SHARES_IN_A_BLOCK = 32_768, 16_384
 _EVERYONE = -1
 
 
@@ -32,32 +34,36 @@ class Table:
         ]
         self.starts = offsets(np.array([guests.size for guests in self.guests]))
         self.rows = padded_table(int(self.starts[-1]), layout.rank)
-        self._copies = np.split(self.rows[:, : layout.rank], self.starts[1:-1])
-        self._blocks = [
-            (factor, slice(*rows))
-            for factor, split in enumerate(layout.splits)
-            for rows in spans(len(split), _ROWS_IN_A_BLOCK)
-        ]
+        borrowed = self.starts - layout.starts
+        self.borrowed = int(borrowed[-1]) * layout.rank
+        """How many values the guests' rows have."""
+        self._copies = [(0, *copy) for copy in _copies(layout.starts, borrowed[:-1])]
+        self._copies += [(1, *copy) for copy in _copies(borrowed, layout.starts[1:])]
 
     def places(self, modes: Modes) -> Modes:
         """The rows at which these factors start."""
         return Modes(*self.starts[list(modes)].tolist())
 
-    def fill(self, point: Array, read: Sequence[int]) -> None:
-        """Take this member's rows of a point, and its guests' rows of the factors to be `read`."""
-        team, factors = self.executor.team, self.layout.factors(point)
+    def borrow(self, vector: Array, out: Floats) -> Floats:
+        """The guests' rows of a vector, of which each member gives its own rows."""
+        team, factors = self.executor.team, self.layout.factors(vector)
+        shared = [at for at, split in enumerate(self.layout.splits) if split.team is team]
+        lent = [self.guests[at].lend(factors[at]) for at in shared]
+        arrived = team.exchange(list(zip(*lent, strict=True)))
+        parts = [rows.ravel() for factor in zip(*arrived, strict=True) for rows in factor]
+        return np.concatenate(parts, out=out)
 
-        def copy(block: tuple[int, slice]) -> None:
-            with np.errstate(over="ignore"):  # the line search backs away from an infinite value
-                self._copies[block[0]][block[1]] = factors[block[0]][block[1]]
+    def fill(self, own: Array, guests: Floats) -> None:
+        """Take this member's rows of a point, and those that it has borrowed."""
+        sources = [rows.reshape(-1, self.layout.rank) for rows in (own, guests)]
 
-        threads = self.executor if len(self.rows) > 2 * _ROWS_IN_A_BLOCK else Threads(1)
-        threads.map(copy, self._blocks)
-        if team.size > 1:
-            lent = [self.guests[factor].lend(factors[factor]) for factor in read]
-            arrived = team.exchange([[rows[m] for rows in lent] for m in range(team.size)])
-            for at, factor in enumerate(read):
-                self.guests[factor].receive(self._copies[factor], [sent[at] for sent in arrived])
+        def copy(block: tuple[int, int, int, int]) -> None:
+            source, first, stop, shift = block
+            self.rows[first + shift : stop + shift, : self.layout.rank] = sources[source][
+                first:stop
+            ]
+
+        self.executor.map(copy, self._copies)
 
     def homes(self) -> tuple[Codes, Codes]:
         """For each row: the member that holds it, and its number in the whole team's stack."""
@@ -103,12 +109,12 @@ class Shares:
         order = order[by_row]
         weights = np.array([1 / cells[key[0]] for key in keys], np.float32)
         self._sources = (starts, slots[order], weights[turns[order]])
-        self._blocks = balanced_spans(starts, len(order) // _ROWS_IN_A_BLOCK + 1)
+        self._blocks = balanced_spans(starts, len(order) // _SHARES_IN_A_BLOCK + 1)
 
         outputs = dict(zip(own, np.split(self._shares, offsets(heights)[1:]), strict=False))
         own.sort(key=lambda key: -pieces[key].cost)
         self._jobs = [(pieces[key], outputs[key]) for key in own]
-        self._terms = np.array([[key[0] == term for term in cells] for key in own], bool)
+        self._terms = np.array([key[0] for key in own], str)[:, None] == list(cells)
 
     def terms(self) -> dict[str, float]:
         """The value of each term, at the point that the table holds."""
@@ -130,11 +136,18 @@ class Shares:
         return self._sums([squares for squares, _ in arrived])
 
     def _by_term(self, squares: list[float]) -> Array:
-        return np.where(self._terms.reshape(-1, len(self._cells)), np.c_[squares], 0.0)
+        return np.where(self._terms, np.array(squares)[:, None], 0.0)
 
     def _sums(self, squares: list[Array]) -> dict[str, float]:
         sums = zip(self._cells.items(), pooled(squares).tolist(), strict=True)
         return {term: total / (2 * size) for (term, size), total in sums}
+
+
+def _copies(starts: Longs, shifts: Longs) -> Iterator[tuple[int, int, int]]:
+    """Blocks of the rows between `starts`, each with how much further on it lies in the table."""
+    for run, end in pairwise(run_starts(shifts).tolist()):
+        for first, stop in spans(int(starts[end] - starts[run]), _ROWS_IN_A_COPY):
+            yield int(starts[run]) + first, int(starts[run]) + stop, int(shifts[run])
 
 
 @lean_kernel
