@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 
 import driftrec as dr
 from benchmarks.common import data_path
+from driftrec.data.attributes import ID
 
 
 @dataclass(frozen=True)
@@ -65,3 +67,22 @@ TASKS = {
         "allow",
     ),
 }
+
+
+SHAPES = {"deep": (1000, 200_000, "54mo"), "wide": (1_000_000, 100_000, "2y")}
+"""The users, items and span of two simulated logs of 20 million events. `deep` is Last.fm-1K's."""
+
+
+def large(shape: str, divisor: int = 1) -> dr.EventLog:
+    """One of those logs, or one with so many times fewer events and users."""
+    users, items, span = SHAPES[shape]
+    return dr.simulate(20_000_000 // divisor, users // divisor, items, span=span, ratings=False)
+
+
+def write_large(shape: str, divisor: int, folder: Path) -> None:
+    """Write it as `events`, a folder of eight Parquet parts, and `users.parquet`."""
+    log = large(shape, divisor)
+    (folder / "events").mkdir()
+    for number, part in enumerate(log.to_frame().iter_slices(len(log) // 8)):
+        part.write_parquet(folder / "events" / f"part-{number}.parquet")
+    log.user_attributes.table.rename({ID: "user"}).write_parquet(folder / "users.parquet")

@@ -17,6 +17,7 @@ from driftrec.kernels.arrays import (
 )
 from driftrec.kernels.jit import inlined, kernel, lean_kernel
 from driftrec.kernels.team import Team
+from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import zeros
 
 
@@ -183,6 +184,9 @@ def move(rows: RowArrays, source: int, target: int) -> None:
 @lean_kernel
 def _find(rows: RowArrays, row_of: Codes, keys: Codes, chosen: Codes, places: Longs) -> None:
     for at in range(len(chosen)):
+        coming = chosen[min(at + 12, len(chosen) - 1)]
+        prefetch(row_of, coming)
+        prefetch(keys, coming)
         places[at] = seek(rows, row_of[chosen[at]], keys[chosen[at]])
 
 

@@ -78,14 +78,14 @@ class CTFALS(FactorModel[CTFALSSettings]):
             # Only repeats show a pace, so without any there is nothing to remember.
             repeated = events if self.ledger.repeat_share else events.take(slice(0))
             memory = Memory.of(repeated, shape[0], scale.visit, executor)
-            fit.look_back(0, memory.paces(settings.per_user_rate, executor.team)[1])
+            fit.look_back(0, memory.paces(settings.per_user_rate, executor)[1])
             del memory
             for sweep in range(settings.iterations):
                 fit.sweep(steps=2 if sweep < _ROUGH_SWEEPS else 1)
                 advance("sweeping")
         taste = fit.taste()
         self._placement = taste.placement
-        self._keep(taste.users[:, : taste.rank], taste.items[:, : taste.rank], {})
+        self._keep(taste.users[: shape[0], : taste.rank], taste.items[:, : taste.rank], {})
 
     def _place(self, users: Codes, attributes: pl.DataFrame) -> Floats | None:
         return self._placement.of_table(attributes) if self._placement else None

@@ -9,12 +9,11 @@ import numpy as np
 
 from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, Longs, State, grown
-from driftrec.kernels.executor import Executor, balanced_spans
+from driftrec.kernels.executor import Executor, Threads, balanced_spans, spans
 from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.powers import exp2
 from driftrec.kernels.rows import SortedRows
-from driftrec.kernels.team import ALONE, Team
 from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import LANES, load, splat, store, zeros
 from driftrec.signals import pace
@@ -51,10 +50,14 @@ class Occasions(NamedTuple):
 
 FIRST_VISIT, DISCOVERY, REPEAT = range(3)
 
+_EVENTS_IN_A_STRETCH, _USERS_IN_A_BLOCK = 1 << 21, 8192
+
 
 class Memory:
     def __init__(self, pairs: SortedRows, users: Floats) -> None:
         self.pairs, self.users = pairs, users
+        self.occasions = users[:, HABITS, OCCASIONS].copy()
+        """A copy of that lane. A search for neighbours reads it of many users, and nothing else."""
 
     @classmethod
     def with_room(cls, events: Events, user_count: int) -> Self:
@@ -72,7 +75,10 @@ class Memory:
         return memory
 
     def grow(self, user_count: int) -> None:
-        self.users = grown(self.users, user_count)
+        self.users, self.occasions = (
+            grown(self.users, user_count),
+            grown(self.occasions, user_count),
+        )
         self.pairs.grow(user_count)
 
     def learn(self, events: Events, visit: float, executor: Executor | None = None) -> Occasions:
@@ -86,29 +92,40 @@ class Memory:
 
         if executor is None:
             learn(np.arange(count, dtype=np.int32))
+            self.occasions[events.user] = self.users[events.user, HABITS, OCCASIONS]
         else:
-            starts, order = grouped(events.user, len(self.users))
-            executor.map(
-                learn, (order[starts[a] : starts[b]] for a, b in balanced_spans(starts, 8))
-            )
+            # A user's events lie far apart in a long log, so it is taken in stretches.
+            for first, stop in spans(count, max(_EVENTS_IN_A_STRETCH, 4 * len(self.users))):
+                starts, order = grouped(events.user[first:stop], len(self.users))
+                order += first
+                blocks = balanced_spans(starts, 8)
+                executor.map(learn, [order[starts[a] : starts[b]] for a, b in blocks])
+            self.occasions[:] = self.users[:, HABITS, OCCASIONS]
         return meant
 
     def pace_evidence(self, users: Array) -> Doubles:
         return pace.likelihoods(self.users[users, ALL_PAIRS], self.users[users, HABITS])
 
-    def paces(self, per_user: bool, team: Team = ALONE) -> tuple[tuple[float, float], Floats]:
+    def paces(self, per_user: bool, executor: Executor) -> tuple[tuple[float, float], Floats]:
         """The population's mean and spread of log2 half-lives, and each user's half-life."""
-        users = np.flatnonzero(self.users[:, HABITS, REPEATS])
-        evidence = self.pace_evidence(users)
-        mean, spread = pace.population(evidence, team)
+        users, team = np.flatnonzero(self.users[:, HABITS, REPEATS]), executor.team
+        borders = team.borders(len(users))
+        stride = borders[-1] // pace.USERS_FOR_A_PRIOR + 1
+        sample = self.pace_evidence(users[-borders[team.member] % stride :: stride])
+        mean, spread = pace.population(team.joined(sample))
         prior = (mean, spread if per_user else 0.0)
         half_lives = np.full(len(self.users), 2**mean, np.float32)
-        half_lives[users] = pace.half_lives(evidence, prior)
+
+        def estimate(span: tuple[int, int]) -> None:
+            some = users[slice(*span)]
+            half_lives[some] = pace.half_lives(self.pace_evidence(some), prior)
+
+        executor.map(estimate, spans(len(users), _USERS_IN_A_BLOCK))
         return prior, half_lives
 
     def forget(self, user: int) -> None:
         self.pairs.clear(user)
-        self.users[user] = 0
+        self.users[user], self.occasions[user] = 0, 0
 
     def state(self, user_count: int) -> State:
         return {"pairs": self.pairs.state(user_count), "users": self.users[:user_count]}
@@ -122,7 +139,7 @@ def user_half_lives(log: EventLog, horizon: int) -> Doubles:
     """The half-life of each user's taste in an ordered log, in ticks. NaN without a repeat."""
     scale, events = Scale.of(log, horizon)
     memory = Memory.of(events, len(log.users), scale.visit)
-    half_lives = memory.paces(per_user=True)[1].astype(float) * scale.unit
+    half_lives = memory.paces(True, Threads())[1].astype(float) * scale.unit
     return np.where(memory.users[:, HABITS, REPEATS] > 0, half_lives, np.nan)
 
 
@@ -138,7 +155,12 @@ def _learn(
 ) -> None:
     per_unit, per_visit = load(PER_UNIT, 0, LANES), load(PER_VISIT, 0, LANES)
     for at in range(len(rows)):
-        prefetch(values, places[min(at + 8, len(rows) - 1)] * LANES)
+        soon = min(at + 8, len(rows) - 1)
+        prefetch(values, places[soon] * LANES)
+        for column in (events.time, events.liking, events.volume, meant.weight):
+            prefetch(column, rows[soon])
+        for codes in (events.user, meant.place, meant.kind):
+            prefetch(codes, rows[soon])
         row, pair = np.uint32(rows[at]), places[at]
         user, time, liking = np.uint32(events.user[row]), events.time[row], events.liking[row]
         earlier_at, pairs_at = (user * 3 + _EARLIER) * LANES, (user * 3 + ALL_PAIRS) * LANES

@@ -13,7 +13,6 @@ which needs only running sums. Each user's h is shrunk toward the population's.
 import numpy as np
 
 from driftrec.kernels.arrays import Doubles, Floats
-from driftrec.kernels.team import Team
 from driftrec.kernels.vectors import LANES
 
 _LOG_GRID = np.linspace(-3, 6.75, LANES)
@@ -27,7 +26,7 @@ REMEMBERED = 1 / 4
 """Counts predict best when they fade faster than taste does: at this share of its half-life."""
 
 _LEAST_SPREAD = 0.5
-_USERS_FOR_A_PRIOR = 5000
+USERS_FOR_A_PRIOR = 5000
 
 
 def likelihoods(all_pairs: Floats, habits: Floats) -> Doubles:
@@ -40,11 +39,8 @@ def likelihoods(all_pairs: Floats, habits: Floats) -> Doubles:
     return evidence
 
 
-def population(evidence: Doubles, team: Team) -> tuple[float, float]:
+def population(evidence: Doubles) -> tuple[float, float]:
     """The mean and spread of log2 half-lives, by expectation–maximisation."""
-    borders = team.borders(len(evidence))
-    stride = borders[-1] // _USERS_FOR_A_PRIOR + 1
-    evidence = team.joined(evidence[-borders[team.member] % stride :: stride])
     mean, spread = 2.5, 2.0
     for _ in range(10):
         # The starting values count as a few users, which decides the case with no evidence.

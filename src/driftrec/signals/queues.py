@@ -8,6 +8,7 @@ from driftrec.kernels.arrays import Array, Codes, Floats, State, grown
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.powers import fading
 from driftrec.kernels.rows import RowArrays, Rows, move
+from driftrec.kernels.tiles import prefetch
 
 LENGTH = 128
 """How many entries of a queue are read. Up to twice as many are kept, so that a push is cheap."""
@@ -59,7 +60,14 @@ class Queues:
 def _push(
     rows: RowArrays, stamps: Floats, owners: Codes, keys: Codes, times: Floats, weights: Floats
 ) -> None:
+    last = len(owners) - 1
     for event in range(len(owners)):
+        later, sooner = owners[min(event + 24, last)], owners[min(event + 8, last)]
+        prefetch(rows.start, later)
+        prefetch(rows.size, later)
+        prefetch(stamps, later)
+        prefetch(rows.keys, rows.start[sooner] + rows.size[sooner])
+        prefetch(rows.values, 2 * (rows.start[sooner] + rows.size[sooner]))
         if weights[event] == 0:
             continue
         row = owners[event]

@@ -148,7 +148,7 @@ class Rehearsal:
         rows, signals, executor = slice(self._done, stop), self.signals, self._executor
         self._done = stop
         self._count(rows)
-        signals.survey(moment, self._per_user_rate, executor.team)
+        signals.survey(moment, self._per_user_rate, executor)
         if self._taste:
             self._taste.look_back(back, signals.half_lives)
             sweeps, signals.taste = self._sweeps if signals.taste else self._sweeps * 3 // 2, None

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats, State, distinct, grown
+from driftrec.kernels.executor import Executor
 from driftrec.kernels.rows import Rows
 from driftrec.kernels.team import Team
 from driftrec.kernels.vectors import LANES, aligned
@@ -14,7 +15,7 @@ from driftrec.signals.candidates import LATEST_FOR_STREAMS, Ballot, Request
 from driftrec.signals.events import Events, Moment, Scale
 from driftrec.signals.features import COLUMNS, NAMES
 from driftrec.signals.lanes import Slate
-from driftrec.signals.memory import HABITS, OCCASIONS, Memory
+from driftrec.signals.memory import Memory
 from driftrec.signals.neighbours import NEIGHBOURS, USERS_OF_AN_ITEM, Crowd
 from driftrec.signals.queues import LENGTH, Queues
 from driftrec.signals.taste import Taste
@@ -63,10 +64,10 @@ class Signals:
         queues = Queues.with_room(np.bincount(events.user, minlength=users))
         return cls(scale, *shape, memory, half_lives, (0.0, 0.0), Trend.empty(shape[1]), queues)
 
-    def survey(self, moment: Moment, per_user_rate: bool, team: Team) -> None:
+    def survey(self, moment: Moment, per_user_rate: bool, executor: Executor) -> None:
         """Work out what depends on everyone at once: the leading items, and the usual pace."""
         self.trend.survey(moment.crowd_time)
-        self.pace_prior, self.half_lives = self.memory.paces(per_user_rate, team)
+        self.pace_prior, self.half_lives = self.memory.paces(per_user_rate, executor)
 
     def meet(self, team: Team, only: tuple[Codes, Moment] | None = None) -> None:
         """Fetch the queues of all possible neighbours, or `only` of some users' at a moment."""
@@ -163,8 +164,9 @@ class Signals:
         return Described(slate, features, own, others)
 
     def _own_crowd(self) -> Crowd:
-        queues, occasions = self.user_queues, self.memory.users[:, HABITS, OCCASIONS]
-        return Crowd(0, queues.rows.arrays, queues.stamps, occasions)
+        return Crowd(
+            0, self.user_queues.rows.arrays, self.user_queues.stamps, self.memory.occasions
+        )
 
     def _neighbours(self, users: Codes, own: Voters, moment: Moment, crowd: Crowd) -> Voters:
         if self.item_queues is None:

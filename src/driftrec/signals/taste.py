@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
-from driftrec.kernels.arrays import Floats, Mask, State, grown
+from driftrec.kernels.arrays import Doubles, Floats, Mask, State, grown
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.powers import fading
@@ -17,7 +17,7 @@ from driftrec.signals.events import Events
 from driftrec.signals.lanes import SIZE, Slate
 from driftrec.signals.votes import Voters
 from driftrec.tensor.features import Features
-from driftrec.tensor.moments import column_sums, gram
+from driftrec.tensor.moments import gram, summed
 
 _PLACEMENT_RIDGE = 20.0
 _HALF_LIFE = 4.0  # of what a vector has learned, in units, as new events replace it
@@ -36,15 +36,23 @@ class Placement:
     def fit(
         cls, features: Features, y: csr_array, users: Floats, active: Mask, executor: Executor
     ) -> Self:
-        """`users` is zero for those who are not `active`."""
-        products, y = column_sums(y, users, executor), y[active].astype(np.float64)
-        own = (y.shape[0], y.sum(axis=0), users.sum(axis=0, dtype=float), (y.T @ y).toarray())
-        count, totals, summed, overlaps = map(sum, zip(*executor.team.gather(own), strict=True))
-        shares, centre = totals / max(1, count), summed / max(1, count)
-        spread = overlaps - count * np.outer(shares, shares)
+        """The regression over the `active` users."""
+
+        def moments(span: slice) -> Doubles:
+            rows = active[span]
+            marks = hstack([y[span][rows], np.ones((rows.sum(), 1))], "csr", np.float64)
+            return np.hstack([(marks.T @ marks).toarray(), marks.T @ users[span][rows]])
+
+        # The column of ones gives the count of users, and the sums of everything else.
+        overlaps, products = np.hsplit(summed(moments, len(users), executor), [y.shape[1] + 1])
+        count = overlaps[-1, -1]
+        shares, centre = overlaps[-1, :-1] / max(1, count), products[-1] / max(1, count)
+        spread = overlaps[:-1, :-1] - count * np.outer(shares, shares)
         spread += _PLACEMENT_RIDGE * min(1, count / 200 + 0.01) * np.eye(len(spread))
-        loadings = np.linalg.solve(spread, products - np.outer(totals, centre)).astype(np.float32)
-        return cls(features, loadings, (centre - shares @ loadings).astype(np.float32))
+        loadings = np.linalg.solve(spread, products[:-1] - count * np.outer(shares, centre))
+        return cls(
+            features, loadings.astype(np.float32), (centre - shares @ loadings).astype(np.float32)
+        )
 
     def of(self, y: csr_array) -> Floats:
         vectors: Floats = y @ self.loadings + self.centre
@@ -84,11 +92,14 @@ class Taste:
         placement: Placement | None,
         executor: Executor,
     ) -> Self:
-        of_users = gram(users, executor).astype(np.float32)
-        grams = np.array([items.T @ items, of_users]) + ridge * np.eye(users.shape[1])
-        state = {"users": users, "items": items, "gains": confidence * np.linalg.inv(grams)}
-        state |= {"user_times": np.zeros(len(users)), "item_times": np.zeros(len(items))}
-        return cls._from(state, placement)
+        """`users` is padded already, and is kept."""
+        rank = items.shape[1]
+        of_users = gram(users, executor)[:rank, :rank].astype(np.float32)
+        gains = confidence * np.linalg.inv(
+            np.array([items.T @ items, of_users]) + ridge * np.eye(rank)
+        )
+        times = (np.zeros(len(side), np.float32) for side in (users, items))
+        return cls(rank, users, padded(items), next(times), next(times), padded(gains), placement)
 
     def place(self, attributes: pl.DataFrame) -> Floats:
         """A vector for each row of attributes. Without a placement they are zero."""
@@ -124,15 +135,10 @@ class Taste:
 
     @classmethod
     def restore(cls, state: State) -> Self:
-        return cls._from(state, state["placement"] and Placement.restore(state["placement"]))
-
-    @classmethod
-    def _from(cls, state: State, placement: Placement | None) -> Self:
         users, items, gains = (padded(state[name]) for name in ("users", "items", "gains"))
-        times = (state[name].astype(np.float32) for name in ("user_times", "item_times"))
-        return cls(
-            state["users"].shape[1], users, items, next(times), next(times), gains, placement
-        )
+        placement = state["placement"] and Placement.restore(state["placement"])
+        times = state["user_times"], state["item_times"]
+        return cls(state["users"].shape[1], users, items, *times, gains, placement)
 
 
 @inlined

@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 
 from driftrec.kernels.arrays import Floats, Mask, drawn
-from driftrec.kernels.executor import Executor
+from driftrec.kernels.executor import Executor, spans
 from driftrec.kernels.memory import require_memory
 from driftrec.kernels.team import Team
+from driftrec.kernels.vectors import LANES, zeros
 from driftrec.signals.events import Events
 from driftrec.signals.pace import REMEMBERED
 from driftrec.signals.taste import Placement, Taste
@@ -21,6 +22,7 @@ _PERIODS = 24  # older events join the oldest period
 _NEVER_FORGOTTEN = 0.03
 _STEADINESS = 0.5
 _USUAL_MASS = 50
+_USERS_IN_A_BLOCK = 8192
 _USERS_OF_A_CELL, _NEIGHBOURS, _OMEGA = 8, 10, 3
 
 
@@ -66,30 +68,38 @@ class TasteFit:
         x = _confident(x, options.confidence)
         penalties = Penalties(self._ridge, _STEADINESS, options.attributes, options.similarity)
         self._als = CoupledALS(x, self._y, z, rank, penalties, options.seed, executor)
+        self._decay = zeros(self._als.guests.size, periods)
+        self._users = zeros(shape[0] + 1, -(-rank // LANES) * LANES)  # with Taste's spare row
 
     def look_back(self, back: int, half_lives: Floats) -> None:
         """Hide the last `back` periods, and fade the others at each user's pace."""
         self._seen = self._mass.shape[1] - back
         ages = np.arange(self._seen - 1, -back - 1, -1, dtype=np.float32)
-        fade = np.exp2(
-            -ages.clip(0) / (half_lives[: len(self._mass), None] * np.float32(REMEMBERED))
-        )
-        decay = (_NEVER_FORGOTTEN + (1 - _NEVER_FORGOTTEN) * fade) * (ages >= 0)
-        # The more a user has had, the less each item says. This also keeps a fast pace from
-        # costing a user their weight in the fit.
-        decay /= np.sqrt((decay * self._mass).sum(axis=1, keepdims=True) / _USUAL_MASS + 0.7)
-        self._decay = self._als.guests.beside(decay.astype(np.float32, copy=False))
+
+        def fill(span: tuple[int, int]) -> None:
+            rows = slice(*span)
+            fade = np.exp2(-ages.clip(0) / (half_lives[rows, None] * np.float32(REMEMBERED)))
+            decay = (_NEVER_FORGOTTEN + (1 - _NEVER_FORGOTTEN) * fade) * (ages >= 0)
+            # The more a user has had, the less each item says. This also keeps a fast pace from
+            # costing a user their weight in the fit.
+            mass = (decay * self._mass[rows]).sum(axis=1, keepdims=True)
+            self._decay[rows] = decay / np.sqrt(mass / _USUAL_MASS + 0.7)
+
+        self._executor.map(fill, spans(len(self._mass), _USERS_IN_A_BLOCK))
+        self._als.guests.refresh(self._decay)
 
     def sweep(self, steps: int) -> None:
         self._als.sweep(self._decay, self._seen, steps)
 
     def taste(self) -> Taste:
-        """The factors as they stand."""
-        active: Mask = self._mass[:, : self._seen].sum(axis=1) > 0
-        users, placement, executor = self._als.users * active[:, None], None, self._executor
+        """The factors as they stand. The next call writes over their users."""
+        users, rank, placement, executor = self._users, self._options.rank, None, self._executor
+        active: Mask = self._mass[:, : self._seen].any(axis=1)
+        np.multiply(self._als.users, active[:, None], out=users[: len(active), :rank])
         if self._features is not None and self._y is not None:
-            placement = Placement.fit(self._features, self._y.matrix, users, active, executor)
-            users[~active] = placement.of(self._y.matrix[~active])
+            matrix, idle = self._y.matrix, np.flatnonzero(~active)
+            placement = Placement.fit(self._features, matrix, self._als.users, active, executor)
+            users[idle, :rank] = placement.of(matrix[idle])
         items, confidence = self._als.items, self._options.confidence
         return Taste.of(users, items, confidence, self._ridge, placement, executor)
 

@@ -22,7 +22,7 @@ from driftrec.tensor.als_rows import Side, row_solver
 from driftrec.tensor.als_terms import COLUMN, PERIOD, USER, Term
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.features import Indicators
-from driftrec.tensor.moments import column_sums, gram
+from driftrec.tensor.moments import gram, summed
 
 _BLOCKS = 8
 _USERS_IN_A_PULL = 16384
@@ -67,7 +67,7 @@ class CoupledALS:
         self._users = zeros(self.guests.size, width)
         normal = np.random.default_rng(seed).standard_normal
         noise = drawn(normal, self.guests.first * rank, self._own * rank)
-        self._users[: self._own, :rank] = noise.reshape(-1, rank) / rank**0.5
+        np.divide(noise.reshape(-1, rank), rank**0.5, out=self.users)
         self._share_users()
         if y is not None:
             self._marks = hstack([y.matrix, csr_array(y.known)], "csr", np.float32)
@@ -132,7 +132,9 @@ class CoupledALS:
             len(attribute),
         )
         # The marks are Y's columns, and then one for each attribute that says who has a value.
-        sums = column_sums(self._marks, users, self._executor).astype(np.float32)
+        sums = summed(
+            lambda span: self._marks[span].T @ users[span].astype(float), self._own, self._executor
+        ).astype(np.float32)
         shares = self._totals[:columns] / self._totals[columns:].clip(1)[attribute]
         loadings, grams = np.empty_like(sums), []
         ridge = self._penalties.ridge / weight * self._identity

@@ -53,13 +53,15 @@ class Cells:
         if value is None:
             keys.sort()  # several times faster than finding the order
             starts = run_starts(keys)
-            sums = np.diff(starts).astype(np.float64)
+            sums = np.subtract(starts[1:], starts[:-1], dtype=np.float64)
         else:
             order = np.argsort(keys)
             keys = keys[order]
             starts = run_starts(keys)
             sums = np.add.reduceat(value[order], starts[:-1], dtype=np.float64)
-        keys, item = _split(keys[starts[:-1]], items)
+        keys = keys[starts[:-1]]
+        del starts
+        keys, item = _split(keys, items)
         keys, period = _split(keys if fibres is None else fibres[keys], periods)
         ages = np.arange(periods - 1, -1, -1) if ages is None else ages
         return cls(keys.astype(np.int32), item, period, sums, shape, ages)
@@ -96,5 +98,6 @@ def run_starts(keys: Array) -> Longs:
 
 def _split(keys: Longs, base: int) -> tuple[Longs, Codes]:
     """`divmod`, through the division by a constant that NumPy vectorises."""
-    high = keys // base
-    return high, (keys - high * base).astype(np.int32)
+    high, low = keys // base, keys.astype(np.int32)
+    low -= np.multiply(high, base, dtype=np.int32, casting="unsafe")  # both wrap alike
+    return high, low

@@ -6,25 +6,28 @@ They run in float64, so that once rounded to float32 they do not depend on how r
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from driftrec.kernels.arrays import Doubles, Floats
 from driftrec.kernels.executor import Executor, spans
 
-_ROWS_IN_A_BLOCK = 4096
+_ROWS_IN_A_BLOCK = 8192
+_BLOCKS_AT_ONCE = 32
 
 
 def gram(rows: Floats, executor: Executor) -> Doubles:
     """`rows.T @ rows`."""
-    return _summed(lambda _, block: block.T @ block, rows, executor)
+
+    def of(span: slice) -> Doubles:
+        block = rows[span].astype(np.float64)
+        return block.T @ block
+
+    return summed(of, len(rows), executor)
 
 
-def column_sums(marks: csr_array, rows: Floats, executor: Executor) -> Doubles:
-    """`marks.T @ rows`."""
-    return _summed(lambda span, block: marks[span].T @ block, rows, executor)
-
-
-def _summed(of: Callable[[slice, Doubles], Doubles], rows: Floats, executor: Executor) -> Doubles:
-    blocks = [slice(*span) for span in spans(len(rows), _ROWS_IN_A_BLOCK)] or [slice(0)]
-    parts = executor.map(lambda span: of(span, rows[span].astype(np.float64)), blocks)
-    return executor.team.sum(sum(parts[1:], parts[0]))
+def summed(of: Callable[[slice], Doubles], rows: int, executor: Executor) -> Doubles:
+    """The sum of a function over blocks of this member's rows, and over the team."""
+    total, stretch = of(slice(0)), _BLOCKS_AT_ONCE * _ROWS_IN_A_BLOCK
+    for first, stop in spans(rows, stretch):
+        blocks = [slice(first + a, first + b) for a, b in spans(stop - first, _ROWS_IN_A_BLOCK)]
+        total = sum(executor.map(of, blocks), total)
+    return executor.team.sum(total)
