@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from distributed import get_worker, secede
 
+from driftrec.cluster.heap import reuse_memory
 from driftrec.kernels.executor import Executor, Threads
 from driftrec.kernels.team import Parcel, Team
 from driftrec.progress import News, quiet, relayed
@@ -51,6 +52,7 @@ def begin(
 ) -> Wrapped[Result]:
     """Run `build` as one member. The seat keeps its first result. The second is returned."""
     key, count = seats[member].key, threads or get_worker().state.nthreads
+    reuse_memory()
     secede()  # two teams on one cluster would otherwise wait for each other's threads
     with relayed(_seat(key).news.append) if member == 0 else quiet():
         kept, summary = build(Threads(count, _Members(seats, member)), given.content)

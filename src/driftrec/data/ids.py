@@ -103,11 +103,13 @@ class Ids:
     def extend(self, texts: Iterable[str]) -> Codes:
         return np.array([self.add(text) for text in texts], np.int32)
 
-    def absent(self, texts: pl.Series) -> pl.Series:
-        """Those of these texts that have no code."""
-        if self._codes is None:
-            return texts.filter(~texts.is_in(self.column.implode()))
-        return texts.filter(self.find(texts) < 0)
+    def include(self, texts: pl.Series) -> None:
+        """Append in text order those that are new. A long column stays in Polars."""
+        if "texts" in vars(self):
+            self.extend(texts.sort())
+        else:
+            new = texts.filter(~texts.is_in(self.column.implode()))
+            self._column = pl.concat([self.column, new.sort()], rechunk=True)
 
     def decode(self, codes: Codes, name: str = "") -> pl.Series:
         if len(codes) < max(200, len(self) // 8):  # too few to pay for rebuilding the column

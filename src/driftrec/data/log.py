@@ -139,7 +139,8 @@ def _dense_ranks(times: Ticks) -> Hashes:
 
 def _hashes(ids: Ids) -> Hashes:
     """A hash of each text that is the same on every machine and in every release."""
-    return _mixed(np.array([zlib.crc32(text.encode()) for text in ids.column.to_list()], np.uint64))
+    texts = ids.column.cast(pl.Binary)  # which Polars hands over a few at a time
+    return _mixed(np.fromiter(map(zlib.crc32, texts), np.uint64, len(texts)))
 
 
 def _mixed(bits: Hashes) -> Hashes:

@@ -258,10 +258,14 @@ class Model(Method[S]):
         choose_device(device, cls.name)
 
     def _learn_from(self, read: Callable[[], EventLog], executor: Executor) -> None:
-        # Nothing else refers to the log as it was read, so it is freed once it is in order.
-        self.ledger, log = Ledger.open(read(), self.settings)
+        """No variable here holds the log, so that a fit can free what it has done with."""
+
+        def ordered() -> EventLog:
+            self.ledger, log = Ledger.open(read(), self.settings)
+            return log
+
         with single_threaded_blas():
-            self._fit(log, executor)
+            self._fit(ordered(), executor)
 
     def _become(self, other: "Model[Any]") -> None:
         with self._lock:

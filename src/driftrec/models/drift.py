@@ -87,6 +87,7 @@ class Drift(Blended[DriftSettings]):
                 attribute_rows(self.ledger),
                 settings.per_user_rate,
             )
+            del log  # its times and ratings have been rescaled
             for cut in rehearsal.cuts(settings.cuts, settings.seed):
                 blocks += examples(
                     rehearsal.signals, cut, prior, np.flatnonzero(usable), settings.seed, executor

@@ -166,7 +166,7 @@ class Ledger:
 
     def _take_attributes(self, log: EventLog) -> None:
         if log.user_attributes:
-            self.users.extend(self.users.absent(log.user_attributes.ids).sort())
+            self.users.include(log.user_attributes.ids)
         self.describe(log.user_attributes, log.item_attributes)
 
 

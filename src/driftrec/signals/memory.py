@@ -138,7 +138,7 @@ class Memory:
 def user_half_lives(log: EventLog, horizon: int) -> Doubles:
     """The half-life of each user's taste in an ordered log, in ticks. NaN without a repeat."""
     scale, events = Scale.of(log, horizon)
-    memory = Memory.of(events, len(log.users), scale.visit)
+    memory = Memory.of(events, len(log.users), scale.visit, Threads())
     half_lives = memory.paces(True, Threads())[1].astype(float) * scale.unit
     return np.where(memory.users[:, HABITS, REPEATS] > 0, half_lives, np.nan)
 

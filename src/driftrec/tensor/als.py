@@ -9,13 +9,14 @@ An unknown cell is a weak zero. All of those together make a Gram matrix, so a s
 proportion to the known cells and not to users × items.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
 from driftrec.kernels.arrays import Floats, Mask, drawn
-from driftrec.kernels.executor import Executor, balanced_spans, spans
+from driftrec.kernels.executor import Executor, balanced_spans
 from driftrec.kernels.team import Guests
 from driftrec.kernels.vectors import LANES, zeros
 from driftrec.tensor.als_rows import Side, row_solver
@@ -25,7 +26,9 @@ from driftrec.tensor.features import Indicators
 from driftrec.tensor.moments import gram, summed
 
 _BLOCKS = 8
-_USERS_IN_A_PULL = 16384
+_ROWS_IN_A_BLOCK = 32768
+_Pull = Callable[[slice], Floats]
+"""Gives some rows' linear terms."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,6 @@ class CoupledALS:
         if y is not None:
             self._marks = hstack([y.matrix, csr_array(y.known)], "csr", np.float32)
             self._totals = team.sum(self._marks.sum(axis=0, dtype=float))
-            self._pull = zeros(self._own, width)
 
     @property
     def users(self) -> Floats:
@@ -111,7 +113,12 @@ class CoupledALS:
             times = term.periods[:periods]
             hold = np.float32(self._penalties.steadiness * term.confidence[:periods].mean() + 1e-3)
             weak = term.zeros_gram(self._user_gram, column_gram, periods) + hold * self._identity
-            self._solve([term.side(PERIOD, users, decay)], times, [weak], np.full_like(times, hold))
+            self._solve(
+                [term.side(PERIOD, users, decay)],
+                times,
+                [weak],
+                np.full_like(times, hold).__getitem__,
+            )
         self._periods = periods
 
     def _share_users(self) -> None:
@@ -121,7 +128,7 @@ class CoupledALS:
     def _gram(self, rows: Floats) -> Floats:
         return gram(rows, self._executor).astype(np.float32)
 
-    def _attribute_term(self) -> tuple[list[Floats], Mask | None, Floats | None]:
+    def _attribute_term(self) -> tuple[list[Floats], Mask | None, _Pull | None]:
         """Solve V. Returns Y's part of the users' problem: Gram matrices, whose they are, pulls."""
         if self._y is None:
             return [], None, None
@@ -147,29 +154,26 @@ class CoupledALS:
             grams.append(weight * loadings[own].T @ loadings[own])
             loadings[columns + column] = -shares[own] @ loadings[own]
         loadings *= weight
-
-        def pull(span: tuple[int, int]) -> None:
-            self._pull[slice(*span)] = self._marks[slice(*span)] @ loadings
-
-        self._executor.map(pull, spans(self._own, _USERS_IN_A_PULL))
-        return grams, known, self._pull
+        return grams, known, lambda rows: self._marks[rows] @ loadings
 
     def _solve(
         self,
         sides: list[Side],
         factors: Floats,
         grams: list[Floats],
-        pull: Floats | None = None,
+        pull: _Pull | None = None,
         applies: Mask | None = None,
     ) -> None:
         # The kernel always takes two sides, so that it is compiled once.
         both = (*sides, sides[0]._replace(starts=np.empty(0, np.int64)))[:2]
         stacked = np.array(grams, np.float32)
         applies = np.empty((0, 0), bool) if applies is None else applies
-        pull = factors[:0] if pull is None else pull
         solve = row_solver(factors.shape[1])
+
+        def improve(rows: tuple[int, int]) -> None:
+            pulls = pull(slice(*rows)) if pull else factors[:0]
+            solve(*rows, both, stacked, applies, pulls, self._steps, factors)
+
         costs = sides[0].starts[: len(factors) + 1] + 8 * np.arange(len(factors) + 1)
-        self._executor.map(
-            lambda rows: solve(*rows, both, stacked, applies, pull, self._steps, factors),
-            balanced_spans(costs, _BLOCKS),
-        )
+        blocks = _BLOCKS + len(factors) // _ROWS_IN_A_BLOCK
+        self._executor.map(improve, balanced_spans(costs, blocks))

@@ -54,7 +54,10 @@ def row_solver(width: int) -> Callable[..., None]:
         steps: int,
         factors: Floats,
     ) -> None:
-        """G is `grams[0]` plus each `grams[1 + j]` for which `applies[row, j]` is true."""
+        """G is `grams[0]` plus each `grams[1 + j]` for which `applies[row, j]` is true.
+
+        `pull` starts at the row `first`, or is empty.
+        """
         products = aligned(np.empty(2 * MOST_CELLS * width + LANES, np.float32))
         weights = np.empty(2 * MOST_CELLS, np.float32)
         gram, lanes = (
@@ -64,7 +67,7 @@ def row_solver(width: int) -> Callable[..., None]:
         zero = splat(0, width)
         for row in range(first, stop):
             x = load(factors, row * width, width)
-            residual = load(pull, row * width, width) if len(pull) else zero
+            residual = load(pull, (row - first) * width, width) if len(pull) else zero
             count = 0
             for side in sides:
                 if row + 1 >= len(side.starts):
