@@ -5,6 +5,8 @@ python -m benchmarks.reading [--rows 10000000] [--folder DIR] [CASE]...
 
 import argparse
 import tempfile
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -49,6 +51,25 @@ def compare(path: Path, case: str) -> dict[str, object]:
     return {"case": case, **{f"{name}, s": value for name, value in seconds.items()}, **ratios}
 
 
+def other_formats(folder: Path, rows: int) -> Iterator[dict[str, object]]:
+    """Polars is timed on the formats that it can read."""
+    events = simulate(rows).to_frame()
+    written = events.with_columns(pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%S"))
+    noted = written.with_columns(note=pl.when(pl.row_index() % 1001 == 900).then(pl.lit('12" pan')))
+    formats = {
+        "Parquet": (events.write_parquet, pl.read_parquet),
+        "JSON Lines": (written.write_ndjson, pl.read_ndjson),
+        "JSON": (written.write_json, pl.read_json),
+        "CSV with a quote in a bare cell": (partial(noted.write_csv, quote_style="never"), None),
+        "CSV with old Mac line ends": (partial(written.write_csv, line_terminator="\r"), None),
+    }
+    path = folder / "log"
+    for name, (write, read) in formats.items():
+        write(path)
+        readers = {"driftrec, s": read_events, "polars, s": read}
+        yield {"format": name} | best_times({k: partial(f, path) for k, f in readers.items() if f})
+
+
 def batch_milliseconds(*, written: bool) -> float:
     """What `update` pays to read one small, clean frame."""
     events = simulate(10_000).to_frame()
@@ -73,6 +94,8 @@ def main() -> None:
                 write_case(events, case, paths[case])
         rows = [compare(path, case) for case, path in paths.items()]
         print_table(rows, f"{arguments.rows:,} rows of CSV on {hardware()}")
+        fewer = arguments.rows // 10
+        print_table(other_formats(Path(scratch), fewer), f"{fewer:,} rows in other formats")
         for times, written in (("datetimes", False), ("ISO text", True)):
             took = batch_milliseconds(written=written)
             print(f"A frame of {BATCH} later events, with {times}: {took:.3f} ms")

@@ -3,6 +3,8 @@
 import logging
 import os
 import signal
+import subprocess
+import sys
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -177,6 +179,15 @@ def test_ctrl_c_stops_the_fits_and_keeps_those_that_ended(cluster, folder, tmp_p
     assert [file.name.partition("-")[0] for file in tmp_path.rglob("*") if file.is_file()] == [
         "toy"
     ]
+
+
+def test_the_command_starts_a_cluster_of_its_own(folder):
+    options = "--cluster local --model popular --user-col who --shares .5 --table sparsity"
+    command = [sys.executable, "-m", "driftrec", "evaluate", folder, *options.split()]
+    done = subprocess.run(command, capture_output=True, check=True)
+    expected = dr.evaluate(folder, "popular", user_col="who", sparsity=0.5)["sparsity"]
+    assert_frame_equal(pl.read_csv(done.stdout), expected)
+    assert done.stderr.count(b"Set aside") == 1
 
 
 def test_a_killed_worker_changes_only_the_time(folder, tmp_path):

@@ -1,5 +1,6 @@
 """`driftrec evaluate`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -137,7 +138,8 @@ def evaluate(
 
 
 def _values(texts: list[str]) -> list[Any]:
-    return [given.setting(part.strip()) for text in texts for part in text.split(",")]
+    parts = (part.strip() for text in texts for part in text.split(","))
+    return [given.setting(re.sub(r"^(?=\.\d)", "0", part)) for part in parts]  # .5 is 0.5
 
 
 def _models(specified: list[str], shared: dict[str, Any]) -> "list[dr.Model[Any]]":

@@ -1,23 +1,21 @@
 """Jobs as ordinary Dask tasks. Dask places them, and runs them again if their worker dies."""
 
-import logging
-import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 from weakref import WeakSet
 
-from distributed import Client, Future, KilledWorker, as_completed, get_worker, wait
+from distributed import Client, Future, KilledWorker, as_completed, get_worker
 
 from driftrec.cluster.heap import reuse_memory
 from driftrec.cluster.tasks import Task, Tasks
 from driftrec.errors import ClusterError, DriftrecError
 from driftrec.kernels.executor import Executor, Threads
-from driftrec.progress import logger, notice, quiet
+from driftrec.progress import News, notice, quiet, relayed
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
@@ -46,7 +44,9 @@ class DaskTasks(Tasks):
                 "worker may use. Give the workers more memory, or fewer threads each."
             ) from error
         if isinstance(error, CancelledError):
-            raise ClusterError(f"The cluster gave the job up: {error}") from error
+            raise ClusterError(
+                "The Dask cluster has gone away, or has cancelled the job."
+            ) from error
 
     @staticmethod
     def executor(threads: int | None) -> Executor:
@@ -58,8 +58,8 @@ class DaskTasks(Tasks):
     def hold(self, job: Callable[[], Result]) -> Task[Result]:
         held = self._submit("read", _Held.of, job)
         notices, error = self._submit("hear", _Held.news, held).result()
-        for message in notices:
-            notice(message)
+        for news in notices:
+            notice(news.words)
         if error:
             raise error
         return held
@@ -74,7 +74,8 @@ class DaskTasks(Tasks):
         while len(self._anchors) < len(workers):
             self._anchors.append(self._submit("keep", bool, held, resources={self._group: 1}))
         loosely = {"allow_other_workers": True}
-        wait([self._submit("copy", bool, held, workers=[w], **loosely) for w in workers[:jobs]])
+        copies = [self._submit("copy", bool, held, workers=[w], **loosely) for w in workers[:jobs]]
+        self._client.gather(copies)
 
     def finished(self, tasks: dict[int, Task[Any]]) -> Iterator[tuple[int, Task[Any]]]:
         futures = cast(dict[int, Future[Any]], tasks)
@@ -109,12 +110,13 @@ class _Held:
     """What came of a job whose result stays on the workers."""
 
     value: object
-    notices: list[str]
+    notices: list[News]
     error: DriftrecError | None = None
 
     @classmethod
     def of(cls, job: Callable[[], object]) -> "_Held":
-        with _overheard() as notices:
+        notices: list[News] = []
+        with relayed(notices.append):
             try:
                 return cls(job(), notices)
             except DriftrecError as error:
@@ -125,31 +127,13 @@ class _Held:
             raise self.error
         return self.value
 
-    def news(self) -> tuple[list[str], DriftrecError | None]:
+    def news(self) -> tuple[list[News], DriftrecError | None]:
         return self.notices, self.error
 
 
 def _quietly(job: Callable[..., Result], *needed: object) -> Result:
     with quiet():
         return job(*(part.result() if isinstance(part, _Held) else part for part in needed))
-
-
-@contextmanager
-def _overheard() -> Iterator[list[str]]:
-    """This thread's notices go to a list, for the client to give."""
-    notices: list[str] = []
-    thread = threading.get_ident()
-
-    def is_another(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
-            notices.append(record.getMessage())
-        return record.thread != thread
-
-    logger.addFilter(is_another)
-    try:
-        yield notices
-    finally:
-        logger.removeFilter(is_another)
 
 
 class _TaskThreads(Threads):

@@ -55,7 +55,10 @@ def open_delimited(document: Document, wanted: Wanted) -> Table:
     text = document.head.decode("utf-8-sig", "ignore")
     if len(document.head) < document.size:
         text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
-    layouts = (_Layout.of(document.name, text, mark, wanted) for mark in _SEPARATORS)
+    # A separator that does not occur gives one column, and the first stands for all of those.
+    occurring = text.replace("::", _COLONS)
+    marks = [_SEPARATORS[0], *(mark for mark in _SEPARATORS[1:] if mark in occurring)]
+    layouts = (_Layout.of(document.name, text, mark, wanted) for mark in marks)
     layout = max(layouts, key=lambda layout: layout.merit)
     if layout.separator == _COLONS:
         document = document.holding(document.data.replace(b"::", _COLONS.encode()))

@@ -63,7 +63,9 @@ def find_header(name: str, rows: Sequence[Row], wanted: Wanted) -> Header:
     check_width(name, width)
     top = [place for place in range(len(rows)) if filled[place]][:_MOST_ROWS_ABOVE]
     named = {place: wanted.named_in(rows[place]) for place in top if filled[place] > 1}
-    place = max(named, key=lambda p: (named[p], not _has_values(rows[p]), filled[p]), default=0)
+    most = max(named.values(), default=0)
+    best = sorted((p for p in named if named[p] == most), key=lambda p: -filled[p]) or [0]
+    place = next((p for p in best if not _has_values(rows[p])), best[0])
     enough = min(len(wanted.roles), 3 if _has_values(rows[place]) else 2)
     if named.get(place, 0) < enough:
         usual = Counter(count for count in reversed(filled) if count).most_common(1)[0][0]

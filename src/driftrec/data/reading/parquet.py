@@ -49,7 +49,7 @@ class ParquetFile:
     def read(self, groups: list[int], names: Sequence[str]) -> list[pl.DataFrame]:
         """In batches, at least those of the named columns that the file has.
 
-        One batch at a time lets Arrow use the same memory again, which is quicker than its threads.
+        One batch at a time lets Arrow use the same memory again.
         """
         stored = self._schema.names
         for key, value in self.keys.items():
@@ -62,7 +62,7 @@ class ParquetFile:
         if not own or not set(names) <= set(self.columns):  # as with user.id
             own = stored
         with self._opened() as file:
-            batches = file.iter_batches(_BATCH_ROWS, groups, own, use_threads=False)
+            batches = file.iter_batches(_BATCH_ROWS, groups, own)
             return [self._frame(pa.Table.from_batches([batch]), names) for batch in batches]
 
     def _frame(self, table: pa.Table, names: Sequence[str]) -> pl.DataFrame:
