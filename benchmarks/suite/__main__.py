@@ -43,7 +43,9 @@ def _contests(part: str, given: argparse.Namespace) -> Iterator[tuple[Jobs, dict
     if part == "start":
         yield partial(commands.start_up, given.model or commands.FIRST_RUNS), {}
     elif part == "python":
-        yield library.ours, {"polars": library.polars, "implicit": library.implicit}
+        yield library.reading, {"polars": library.polars}
+        yield library.default_model, {"implicit": library.implicit}
+        yield from ((library.ratings, {}), (library.evaluating, {}))
     elif part == "command":
         yield commands.ours, {"implicit": commands.implicit}
     elif part == "http":
@@ -66,6 +68,7 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
         help="for start, models and races",
     )
     parser.add_argument("--events", type=int, default=200_000, help="in the usual log")
+    parser.add_argument("--items", type=int, help="in its catalogue; by default 4 √events")
     parser.add_argument("--uncapped", action="store_true", help="fit slow models in full")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--once", action="store_true", help="run each job once: quick and rough")
@@ -83,11 +86,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parts = [part for part in PARTS if part in (given.parts or PARTS)]
     peers = [] if given.no_peers else [name for name in _PEERS if find_spec(name)]
     with tempfile.TemporaryDirectory() as scratch:
-        logs = samples(Path(scratch), given.size or SIZES, given.events)
+        logs = samples(Path(scratch), given.size or SIZES, given.events, given.items)
         print(f"{hardware()}. Events: {', '.join(f'{log.size} {log.events:,}' for log in logs)}.")
         print(f"Peers: {', '.join(f'{name} {version(_PEERS[name])}' for name in peers) or 'none'}.")
         for part in parts:
-            used = samples(Path(scratch), [TINY], 0) if part == "start" else logs
+            used = (
+                samples(Path(scratch), [TINY], given.events, given.items)
+                if part == "start"
+                else logs
+            )
             for log in used:
                 if not log.folder.exists():
                     apart(log.write)

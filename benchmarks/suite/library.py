@@ -1,31 +1,34 @@
 """The features through Python, with the default model, and with `rt` for ratings."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count, cycle
 
 import numpy as np
 import polars as pl
 
+import driftrec as dr
 from benchmarks import peers
 from benchmarks.suite.samples import BATCH, NEWCOMER, TOPIC, Sample
 from benchmarks.suite.timing import Job, single
 
 
-def ours(sample: Sample) -> Iterator[Job]:
-    import driftrec as dr
-
+def reading(sample: Sample) -> Iterator[Job]:
     csv, scratch = sample / "log.csv", sample / "scratch"
     yield Job("simulate", lambda: dr.simulate(sample.events))
     yield Job("read_events, CSV", lambda: dr.read_events(csv))
     yield Job("read_events, Parquet", lambda: dr.read_events(sample / "log.parquet"))
     yield Job("convert", lambda: dr.read_events(csv).ordered().to_frame().write_parquet(scratch))
-    log, model = sample.log(), dr.Drift()
-    yield Job("inspect", lambda: dr.inspect(log))
+    yield Job("inspect", partial(dr.inspect, sample.log()))
+
+
+def default_model(sample: Sample) -> Iterator[Job]:
+    log, model, scratch = sample.log(), dr.Drift(), sample / "scratch"
     yield Job("fit", lambda: model.fit(log))
     yield Job("recommend, all users", model.recommend)
     yield Job("save", lambda: model.save(scratch))
     yield Job("load", lambda: dr.load(scratch))
-    yield Job("describe", model.describe)
+    yield Job("describe", model.describe, whole=False)
 
     users, items = sample.users, sample.items
     yield single("recommend, one user", model.recommend, users)
@@ -43,11 +46,17 @@ def ours(sample: Sample) -> Iterator[Job]:
     yield Job(f"update, {BATCH} events", lambda: model.update(next(batches)), False)
     yield _forgetting(model, log)
 
-    ratings, pairs = dr.load(sample / "rt"), log.to_frame().select("user", "item")
-    yield Job(f"predict, {BATCH} pairs", lambda: ratings.predict(pairs.tail(BATCH)), False)
-    yield Job("predict, the whole log", lambda: ratings.predict(pairs))
+
+def ratings(sample: Sample) -> Iterator[Job]:
+    model, pairs = dr.load(sample / "rt"), pl.read_parquet(sample / "log.parquet", columns=[0, 1])
+    yield Job(f"predict, {BATCH} pairs", lambda: model.predict(pairs.tail(BATCH)), False)
+    yield Job("predict, the whole log", lambda: model.predict(pairs))
+
+
+def evaluating(sample: Sample) -> Iterator[Job]:
+    log = sample.log()
+    yield Job("evaluate, ratings", lambda: dr.evaluate(log, ["srec", "item-mean"], "stream"))
     yield Job("evaluate, lists", lambda: dr.evaluate(log))
-    yield Job("evaluate, ratings", lambda: dr.evaluate(log, ["rt", "item-mean"], "stream"))
 
 
 def _last_batches(log) -> list[pl.DataFrame]:

@@ -76,7 +76,7 @@ class Line:
         if self.growth:
             goal = _GROWTH_OF_WHOLE if largest.whole else _GROWTH_OF_SINGLE
             yield Gap(self.growth / goal, name, f"grows {self.growth:.1f} ×", f"{goal:g} ×")
-        if largest.size == LARGE and USUAL in seconds:
+        if largest.whole and self.growth:
             usual = self.ours[USUAL]
             each = (largest.peak - usual.peak) / (largest.events - usual.events)
             measured = f"{each:,.0f} more bytes for each more event"

@@ -17,6 +17,7 @@ class Sample:
 
     size: str
     events: int
+    catalogue: int | None
     folder: Path
 
     def __truediv__(self, name: str) -> Path:
@@ -28,7 +29,7 @@ class Sample:
         from driftrec.progress import quiet
 
         self.folder.mkdir()
-        log = dr.simulate(self.events)
+        log = dr.simulate(self.events, items=self.catalogue)
         events = log.to_frame()
         events.write_csv(self / "log.csv", datetime_format="%Y-%m-%d %H:%M:%S")
         events.write_parquet(self / "log.parquet")
@@ -60,6 +61,10 @@ class Sample:
         return (self / "items.txt").read_text().split()
 
 
-def samples(folder: Path, sizes: list[str], usual: int) -> list[Sample]:
-    events = {TINY: TINY_EVENTS, USUAL: usual, LARGE: 10 * usual}
-    return [Sample(size, events[size], folder / size) for size in SIZES if size in sizes]
+def samples(folder: Path, sizes: list[str], events: int, items: int | None) -> list[Sample]:
+    shapes = {
+        TINY: (TINY_EVENTS, None),
+        USUAL: (events, items),
+        LARGE: (10 * events, items and round(items * 10**0.5)),
+    }
+    return [Sample(size, *shapes[size], folder / size) for size in SIZES if size in sizes]

@@ -11,7 +11,7 @@ from benchmarks.common import forget_peak, peak_memory, timed
 from benchmarks.suite.samples import Sample
 from driftrec.errors import TooLargeError
 
-_ENOUGH, _LONG = 0.15, 1.0  # seconds
+_ENOUGH, _LONG = 0.15, 0.5  # seconds
 
 
 @dataclass(frozen=True)

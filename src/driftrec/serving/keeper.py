@@ -3,6 +3,7 @@
 What is to be done follows from the journal alone, so a restart takes up what a crash cut short.
 """
 
+import ctypes
 import os
 import subprocess
 import threading
@@ -22,6 +23,7 @@ from driftrec.serving.state.journal import Backlog
 _EVENTS_LIKE_AN_ENTRY = 25  # replaying an entry costs about as much as this many more events
 _MOST_RESTARTS = 3  # or a stream of erasures would keep a refit from ever finishing
 _GLANCE, _REST, _REST_AFTER_FAILURE = 0.02, 0.25, 30.0
+_SECONDS_BETWEEN_TRIMS = 10
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,12 @@ class Keeper:
         return self._wanted
 
     def _run(self) -> None:
+        trim_at = 0.0
         while not self.stopping:
             self._wake.clear()
+            if time.monotonic() >= trim_at:
+                _return_free_memory()
+                trim_at = time.monotonic() + _SECONDS_BETWEEN_TRIMS
             try:
                 rest = 0 if self._step() else _REST
             except Exception as error:  # the server goes on with what it has
@@ -170,3 +176,9 @@ class Keeper:
         catalogue = Catalogue.model_validate_json((work / job.RESULT).read_bytes())
         folder.install(work, catalogue)
         return catalogue
+
+
+def _return_free_memory() -> None:
+    """glibc keeps the pages of replaced models and outgrown arrays until it is asked for them."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
