@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from driftrec.tensor import dense, layout, sides
+from driftrec.tensor import dense, layout, sides, table
 from driftrec.tensor.ncg import Limits, minimize
 from driftrec.tensor.objective import CoupledObjective
 from driftrec.tensor.points import Space
@@ -74,6 +74,7 @@ def test_any_team_converges_to_the_same_bits(z, with_y):
 @pytest.mark.parametrize("cells_for_a_share", [0, math.inf], ids=["scattered", "two visits"])
 def test_so_does_each_way_to_visit_the_cells(shape, cells_for_a_share, monkeypatch):
     monkeypatch.setattr(sides, "_CELLS_FOR_A_SHARE", cells_for_a_share)
+    monkeypatch.setattr(table, "_VALUES_IN_A_MEETING", 50)
     assert_any_team_gives_the_same_bits(shape, LAYOUTS["capped"], True, Limits(10))
 
 

@@ -24,7 +24,7 @@ from driftrec.tensor.pieces import padded_width
 
 _VALUES_IN_A_JOB = 1 << 19
 _MOST_VECTORS = 7  # a point, its gradient, the direction, and two trials of a point and a gradient
-_MOST_BORROWED = 6  # a point, the direction, two trials, and a parcel each way
+_MOST_BORROWED = 4  # a point, the direction and two trials
 _BYTES_IN_A_SHARE = 40  # beside its row: where it goes, and the scratch space to work that out
 _BYTES_IN_A_CELL, _BYTES_IN_A_FIBRE = 12, 100
 

@@ -18,6 +18,7 @@ from driftrec.tensor.layout import Split, block_count
 from driftrec.tensor.pieces import Modes
 from driftrec.tensor.sparse import CELL_COST, FIBRE_COST, Fibres
 
+_ROWS_IN_CACHE, _FAR_CELL_COST = 50_000, 4.0
 _CELLS_FOR_A_SHARE = 20  # scattering pays if a block has this many cells for each row it must sum
 _NO_FIBRES = Fibres(*(np.empty(0, kind) for kind in ("i4", "i4", "i8", "i4", "f4")))
 
@@ -36,7 +37,8 @@ class Side(NamedTuple):
         own = np.bincount(self.fibres.left, self.fibres.sizes, height).astype(np.int32)
         cells = np.sum(team.exchange(np.array_split(own, team.size)), axis=0)
         # A fibre may still lie in parts on several members, so their number is a guess.
-        costs: Doubles = CELL_COST * cells + FIBRE_COST * periods * cells / (periods + cells)
+        visit = CELL_COST if heights[self.modes.right] < _ROWS_IN_CACHE else _FAR_CELL_COST
+        costs: Doubles = visit * cells + FIBRE_COST * periods * cells / (periods + cells)
         return costs
 
     def dealt(self, split: Split) -> Self:

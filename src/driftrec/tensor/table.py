@@ -20,6 +20,7 @@ Key = tuple[Any, ...]
 """Names a piece alike on any team: its term, and then numbers that set it apart."""
 
 _ROWS_IN_A_COPY, _SHARES_IN_A_BLOCK = 32_768, 16_384
+_VALUES_IN_A_MEETING = 1 << 21  # larger parcels take fresh pages, which cost more than a meeting
 _EVERYONE = -1
 
 
@@ -34,11 +35,24 @@ class Table:
         ]
         self.starts = offsets(np.array([guests.size for guests in self.guests]))
         self.rows = padded_table(int(self.starts[-1]), layout.rank)
-        borrowed = self.starts - layout.starts
-        self.borrowed = int(borrowed[-1]) * layout.rank
+        team, own = executor.team, np.diff(layout.starts)
+        shared = [at for at, split in enumerate(layout.splits) if split.team is team]
+        lent = [self.guests[at].lend(np.arange(*layout.starts[at : at + 2])) for at in shared]
+
+        # Borrowed rows lie in order of the member that lends them, and then of factor.
+        borders = np.array(
+            [np.searchsorted(self.guests[at].numbers, layout.splits[at].borders) for at in shared]
+        ).T
+        runs = offsets(np.diff(borders, axis=0).ravel())
+        places = (borders[:-1] + (self.starts[:-1] + own)[shared]).ravel()
+        self._copies = [(0, *copy) for copy in _copies(layout.starts, self.starts[:-1])]
+        self._copies += [(1, *copy) for copy in _copies(runs, places)]
+        self._inboxes = runs[: -1 : len(shared)] * layout.rank
+        self.borrowed = int(runs[-1]) * layout.rank
         """How many values the guests' rows have."""
-        self._copies = [(0, *copy) for copy in _copies(layout.starts, borrowed[:-1])]
-        self._copies += [(1, *copy) for copy in _copies(borrowed, layout.starts[1:])]
+        rounds = max(team.gather(self.borrowed)) // _VALUES_IN_A_MEETING + 1
+        parts = (np.array_split(np.concatenate(rows), rounds) for rows in zip(*lent, strict=True))
+        self._rounds = list(zip(*parts, strict=True))
 
     def places(self, modes: Modes) -> Modes:
         """The rows at which these factors start."""
@@ -46,12 +60,13 @@ class Table:
 
     def borrow(self, vector: Array, out: Floats) -> Floats:
         """The guests' rows of a vector, of which each member gives its own rows."""
-        team, factors = self.executor.team, self.layout.factors(vector)
-        shared = [at for at, split in enumerate(self.layout.splits) if split.team is team]
-        lent = [self.guests[at].lend(factors[at]) for at in shared]
-        arrived = team.exchange(list(zip(*lent, strict=True)))
-        parts = [rows.ravel() for factor in zip(*arrived, strict=True) for rows in factor]
-        return np.concatenate(parts, out=out)
+        rows, cursors = vector.reshape(-1, self.layout.rank), self._inboxes.copy()
+        for lent in self._rounds:
+            arrived = self.executor.team.exchange([rows.take(some, axis=0) for some in lent])
+            for member, values in enumerate(arrived):
+                out[cursors[member] : cursors[member] + values.size] = values.ravel()
+                cursors[member] += values.size
+        return out
 
     def fill(self, own: Array, guests: Floats) -> None:
         """Take this member's rows of a point, and those that it has borrowed."""
@@ -143,8 +158,9 @@ class Shares:
         return {term: total / (2 * size) for (term, size), total in sums}
 
 
-def _copies(starts: Longs, shifts: Longs) -> Iterator[tuple[int, int, int]]:
-    """Blocks of the rows between `starts`, each with how much further on it lies in the table."""
+def _copies(starts: Longs, places: Longs) -> Iterator[tuple[int, int, int]]:
+    """Blocks of the runs between `starts`, each with how far it must move to reach its place."""
+    shifts = places - starts[:-1]
     for run, end in pairwise(run_starts(shifts).tolist()):
         for first, stop in spans(int(starts[end] - starts[run]), _ROWS_IN_A_COPY):
             yield int(starts[run]) + first, int(starts[run]) + stop, int(shifts[run])
