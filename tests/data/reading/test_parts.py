@@ -202,6 +202,8 @@ def test_a_folder_that_is_not_one_table_is_refused(tmp_path):
     assert_refused_by_all(tmp_path / "mixed", "other files, such as .*more.csv")
     (written(tmp_path / "delta", LOG, LOG) / "_delta_log").mkdir()
     assert_refused_by_all(tmp_path / "delta", "Delta Lake")
+    LOG.write_parquet(tmp_path / "twice", partition_by="user")
+    assert_refused_by_all(written(tmp_path / "twice", LOG), "partitioned in two ways")
     (tmp_path / "slash/user=a").mkdir(parents=True)
     written(tmp_path / "slash/user=a/b", LOG.drop("user"))
     assert_refused_by_all(tmp_path / "slash", "whether the folders a/b are all part")

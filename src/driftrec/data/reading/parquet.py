@@ -116,6 +116,11 @@ class Parquet:
         files = [file for file in files if file.footer.num_rows] or files
         widest = max(files, key=lambda file: len(file.columns))
         for file in files:
+            if file.keys.keys() != widest.keys.keys():  # one may be an export of all the others
+                raise InputError(
+                    f"{name} is partitioned in two ways: compare {widest.document.name} and "
+                    f"{file.document.name}. Move what is no part of the table out of the folder."
+                )
             if not set(file.columns) <= set(widest.columns):
                 raise InputError(
                     f"{name} holds different tables: {widest.document.name} has the columns "

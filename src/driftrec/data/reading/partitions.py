@@ -18,7 +18,7 @@ SHEET_ROWS = 1 << 20
 """A longer file was never a spreadsheet, so no row means more for being its first or its last."""
 
 _KEY = re.compile(r"([^/=]+)=(.*?)(?=/[^/=]+=|$)")
-_MOST_PARTS = 100_000
+_MOST_PARTS, _MOST_OTHERS = 100_000, 100
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
@@ -30,15 +30,14 @@ def find_parquet(source: object, main: Callable[[str], bool]) -> "Parquet | None
     if not isinstance(source, str | os.PathLike) or os.fsdecode(source) in ("", "-"):
         return None
     path = local_path(source)
-    is_folder = path.is_dir()
-    parts = _parts(path, main) if is_folder else [path] * (path.is_file() and _is_parquet(path))
+    parts = _parts(path, main) if path.is_dir() else [path] * (path.is_file() and _is_parquet(path))
     if not parts:
         return None
     from driftrec.data.reading.parquet import Parquet, ParquetFile  # slow to import
 
     files = [ParquetFile(Document(str(part), part), _keys(part, path)) for part in parts]
     whole = Parquet.of(str(path), files)
-    return replace(whole, divisible=is_folder or whole.rows > SHEET_ROWS)
+    return replace(whole, divisible=len(parts) > 1 or whole.rows > SHEET_ROWS)
 
 
 def _parts(folder: Path, main: Callable[[str], bool]) -> list[Path]:
@@ -62,6 +61,8 @@ def _parts(folder: Path, main: Callable[[str], bool]) -> list[Path]:
             raise TooLargeError(f"{folder} holds more than the limit of {_MOST_PARTS:,} files.")
         if file.stat().st_size:
             (parts if file.suffix == ".parquet" or _is_parquet(file) else others).append(file)
+        if len(others) > _MOST_OTHERS:  # it may be a whole disk
+            break
     if parts and others:
         raise InputError(
             f"{folder} holds Parquet, such as {parts[0]}, and other files, such as {others[0]}. "
