@@ -128,10 +128,10 @@ class Model(Method[S]):
             else:
                 texts = list(dict.fromkeys(as_ids(users)))
                 codes, names = ledger.users.find(texts), pl.Series("user", texts, pl.String)
-            cold = listing.is_cold(ledger, codes)
-            described = listing.user_attributes(ledger, names, given) if cold.any() else None
             filters, tick = Filters.of(ledger, seen, allow, deny, where), ledger.moment(at)
-            lists = listing.best_lists(self, codes, k, filters, tick, _executor(threads), described)
+            cold, lists = listing.best_lists(
+                self, names, codes, k, filters, tick, _executor(threads), given
+            )
             return listing.list_frame(ledger, names, cold, lists)
 
     def update(
@@ -178,7 +178,7 @@ class Model(Method[S]):
             listed = self.recommend(text, k, at=at, attributes=given, **filters)
             codes, items, row = ledger.users.find([text]), ledger.items.find(listed["item"]), None
             if listing.is_cold(ledger, codes)[0]:
-                row = listing.user_attributes(ledger, pl.Series([text]), given)
+                row = listing.user_attributes(ledger, [text], given)
                 row = row if listing.placeable(self, row, 1)[0] else pl.DataFrame()
             account = self._explain(int(codes[0]), items, ledger.moment(at), row)
             return Explanation.of(ledger, text, listed, account)

@@ -37,9 +37,14 @@ class Blended(Model[S]):
 
     def _scores(self, users: Codes, at: int, attributes: pl.DataFrame | None = None) -> Floats:
         items = np.arange(len(self.ledger.items), dtype=np.int32)
-        request, step = REQUEST._replace(given=items), _CANDIDATES_AT_ONCE // len(items) + 1
+        return self._scores_of(users, items, at, attributes)
+
+    def _scores_of(
+        self, users: Codes, items: Codes, at: int, attributes: pl.DataFrame | None = None
+    ) -> Floats:
+        request, step = REQUEST._replace(given=items), _CANDIDATES_AT_ONCE // max(len(items), 1) + 1
         scores = np.empty((len(users), len(items)), np.float32)
-        for first in range(0, len(users), step):
+        for first in range(0, len(users) if len(items) else 0, step):
             rows = slice(first, first + step)
             table = None if attributes is None else attributes[rows]
             slate, described, *_ = self._describe(users[rows], at, request, table)

@@ -109,6 +109,10 @@ class Method(ABC, Generic[S]):
     def _restore(self, state: State) -> None:
         """The inverse of `_state`. `self.settings` and `self.ledger` are already set."""
 
+    def _scores_of(self, users: Codes, items: Codes, at: int) -> Floats:
+        """Some columns of `_scores`, for a narrow filter. Override it if they can be had alone."""
+        return self._scores(users, at)[:, items]
+
     def _cold_scores(self, at: int) -> Floats:
         """One score for each item, for someone of whom nothing is known."""
         return self.ledger.history.popularity(len(self.ledger.items))

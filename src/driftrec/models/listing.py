@@ -88,20 +88,22 @@ class Filters:
 
 def best_lists(
     model: Method[Any],
+    names: pl.Series | list[str],
     users: Codes,
     k: int,
     filters: Filters,
     at: int,
     executor: Executor,
-    attributes: pl.DataFrame | None = None,
-) -> Lists:
-    """Each user's list. `attributes`, a row for each user, describes those who have no event."""
+    given: Attributes | None = None,
+) -> tuple[Mask, Lists]:
+    """Which users have no event, and each user's list. `given` may describe the former."""
+    cold = is_cold(model.ledger, users)
     item_count = len(model.ledger.items)
     k = min(k, item_count)
     require_room(len(users), k)
     items, scores = np.full((len(users), k), -1, np.int32), np.zeros((len(users), k), np.float32)
     if not k:
-        return items, scores
+        return cold, (items, scores)
 
     # Candidates suit an open catalogue. A narrow filter could leave out the best allowed items.
     narrow = filters.allowed is not _ALL and filters.allowed.mean() < 0.9
@@ -120,7 +122,7 @@ def best_lists(
     def serve(
         rows: Array,
         described: Callable[[Array], pl.DataFrame | None],
-        score: Callable[[Array], Floats],
+        score: Callable[[Array], Floats | Candidates],
     ) -> None:
         """List from candidates, and score every item for the users whom that leaves short."""
         if propose:
@@ -135,24 +137,30 @@ def best_lists(
         if len(rows):
             fill(rows, min(max(1, _SCORES_IN_A_BLOCK // item_count), 4 * _USERS_IN_A_BLOCK), score)
 
-    cold = is_cold(model.ledger, users)
-    warm = (~cold).nonzero()[0]
-    serve(warm, lambda part: None, lambda part: model._scores(users[part], at))
+    def score_warm(part: Array) -> Floats | Candidates:
+        if not narrow:
+            return model._scores(users[part], at)
+        few = np.flatnonzero(filters.allowed).astype(np.int32)
+        found = model._scores_of(users[part], few, at).ravel()
+        return Candidates(np.arange(len(part) + 1) * len(few), np.tile(few, len(part)), found)
+
+    warm, rest = (~cold).nonzero()[0], cold
+    serve(warm, lambda part: None, score_warm)
     if len(warm) == len(users):
-        return items, scores
-    if attributes is not None:
+        return cold, (items, scores)
+    if (attributes := user_attributes(model.ledger, names, given)) is not None:
         table, placed = attributes, cold & placeable(model, attributes, len(users))
         serve(
             np.flatnonzero(placed),
             lambda part: table[part],
             lambda part: model._fold_in(users[part], table[part], at),
         )
-        cold &= ~placed
-    if cold.any():  # they have seen nothing, so one list serves them all
-        first = np.flatnonzero(cold)[:1]
+        rest = cold & ~placed
+    if rest.any():  # they have seen nothing, so one list serves them all
+        first = np.flatnonzero(rest)[:1]
         serve(first, lambda part: pl.DataFrame(), lambda part: model._cold_scores(at)[None])
-        items[cold], scores[cold] = items[first], scores[first]
-    return items, scores
+        items[rest], scores[rest] = items[first], scores[first]
+    return cold, (items, scores)
 
 
 def require_room(users: int, k: int) -> None:
@@ -175,12 +183,15 @@ def is_cold(ledger: Ledger, users: Codes) -> Mask:
 
 
 def user_attributes(
-    ledger: Ledger, users: pl.Series, given: Attributes | None
+    ledger: Ledger, users: pl.Series | list[str], given: Attributes | None
 ) -> pl.DataFrame | None:
     """A row of attributes for each of these users: as given, or else as the model has them."""
     known = ledger.user_attributes
-    if known is None or (given is None and len(users) == 1 and users[0] not in known.places):
+    if known is None or (
+        given is None and len(users) <= _USERS_IN_A_BLOCK and known.places.keys().isdisjoint(users)
+    ):
         return None
+    users = pl.Series(users)
     return (known.only(users).merged(given) if given else known).rows(users)
 
 

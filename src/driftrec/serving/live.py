@@ -100,15 +100,11 @@ class Live:
         self, users: list[str], wish: Wish, given: Attributes | None = None
     ) -> list[dict[str, Any]]:
         """What `Model.recommend` gives, without the cost of a frame."""
-        ledger, described = self.ledger, None
+        ledger = self.ledger
         with self.lock:
             codes = ledger.users.find(users)
-            cold = listing.is_cold(ledger, codes)
-            # A model that learns gives a code to everyone who has attributes.
-            if cold.any() and (given or not self.learns or codes[cold].max() >= 0):
-                described = listing.user_attributes(ledger, pl.Series(users), given)
-            items, scores = listing.best_lists(
-                self.model, codes, wish.k, *self.filters(wish), _ONE_THREAD, described
+            cold, (items, scores) = listing.best_lists(
+                self.model, users, codes, wish.k, *self.filters(wish), _ONE_THREAD, given
             )
             texts, labels = ledger.items.texts, ledger.item_labels
         answers = []
