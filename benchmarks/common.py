@@ -97,9 +97,9 @@ def print_table(rows: Iterable[Mapping[str, object]], title: str | None = None) 
     for row in rows:
         table.add_row(*(_cell(row.get(name, "")) for name in names))
     console = Console(width=240, markup=False, highlight=False)
-    if title:
-        console.print(title)
-    console.print(table)
+    with console.capture() as drawn:
+        console.print(table)
+    print(*([title, ""] if title else []), drawn.get().strip(), "", sep="\n", flush=True)
 
 
 def _cell(value: object) -> str:

@@ -10,13 +10,13 @@ import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -157,24 +157,20 @@ def events(shop: Shop, seconds: int) -> None:
     print_table(rows, "Durable events")
 
 
-def soak(shop: Shop, minutes: int = 10) -> None:
-    """200 events and 50 lists a second, with a snapshot each 100 s and a refit in the middle."""
-    users, rows = (shop.folder / "users.txt").read_text().split(), []
+def soak(shop: Shop, rounds: int = 10) -> None:
+    """Each round has 12,000 events and 3,000 lists. There are snapshots, and a refit halfway."""
+    users, rows = cycle((shop.folder / "users.txt").read_text().split()), []
     with shop.server("--snapshot-every", 20_000) as server:
-
-        def ask() -> None:
-            query = {"user": users[np.random.default_rng().integers(len(users))]}
-            server.client.get("/v1/recommendations", params=query).raise_for_status()
-
-        with repeating(lambda: _post(server, shop.batch()), 2), repeating(ask, 50):
-            for minute in range(1, minutes + 1):
-                time.sleep(60)
-                status, held = server.status(), psutil.Process(server.process.pid).memory_info().rss
-                done = {"events": status["events"], "refits": status["refits"]["completed"]}
-                rows.append({"minute": minute, **done, "MiB": held / 2**20})
-                print(rows[-1], file=sys.stderr)
-                if minute == minutes // 2:
-                    server.client.post("/v1/refit")
+        for done in range(1, rounds + 1):
+            for _ in range(120):
+                _post(server, shop.batch())
+                for user in islice(users, 25):
+                    server.client.get(f"/v1/recommendations?user={user}").raise_for_status()
+            status, held = server.status(), psutil.Process(server.process.pid).memory_info().rss
+            counts = {"events": status["events"], "refits": status["refits"]["completed"]}
+            rows.append({**counts, "MiB": held / 2**20})
+            if done == rounds // 2:
+                server.client.post("/v1/refit?wait=true").raise_for_status()
     print_table(rows, "Resident memory")
 
 

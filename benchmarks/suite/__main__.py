@@ -16,8 +16,8 @@ from pathlib import Path
 
 from benchmarks.common import apart, hardware, print_table
 from benchmarks.suite import commands, library, models, report, service
-from benchmarks.suite.samples import SIZES, TINY, samples
-from benchmarks.suite.timing import Jobs, measure
+from benchmarks.suite.samples import SIZES, Sample, samples
+from benchmarks.suite.timing import Figure, Jobs, measure
 from driftrec.models.registry import model_names
 
 PARTS = {
@@ -81,40 +81,40 @@ def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
     return given
 
 
+def _run(
+    part: str, logs: list[Sample], peers: list[str], given: argparse.Namespace
+) -> report.Lines:
+    for log in logs:
+        if not log.folder.exists():
+            apart(log.write)
+
+    def figures(jobs: Jobs) -> list[Figure]:
+        return apart(measure, jobs, logs, given.once)[0]
+
+    found = {}
+    for ours, theirs in _contests(part, given):
+        found |= report.lines(figures(ours), {n: figures(theirs[n]) for n in theirs if n in peers})
+    return found
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     given, started, found = _options(arguments), time.monotonic(), {}
-    parts = [part for part in PARTS if part in (given.parts or PARTS)]
     peers = [] if given.no_peers else [name for name in _PEERS if find_spec(name)]
     with tempfile.TemporaryDirectory() as scratch:
-        logs = samples(Path(scratch), given.size or SIZES, given.events, given.items)
+        every = samples(Path(scratch), given.events, given.items)
+        logs = [log for log in every if log.size in (given.size or SIZES)]
         print(f"{hardware()}. Events: {', '.join(f'{log.size} {log.events:,}' for log in logs)}.")
-        print(f"Peers: {', '.join(f'{name} {version(_PEERS[name])}' for name in peers) or 'none'}.")
-        for part in parts:
-            used = (
-                samples(Path(scratch), [TINY], given.events, given.items)
-                if part == "start"
-                else logs
-            )
-            for log in used:
-                if not log.folder.exists():
-                    apart(log.write)
-            found[part] = {}
-            for ours, theirs in _contests(part, given):
-                figures = apart(measure, ours, used, given.once)[0]
-                rivals = {
-                    name: apart(measure, jobs, used, given.once)[0]
-                    for name, jobs in theirs.items()
-                    if name in peers
-                }
-                found[part] |= report.lines(figures, rivals)
-            print_table(
-                ({"job": job, **line.row()} for job, line in found[part].items()),
-                f"\n### {PARTS[part]}",
-            )
-            print(f"{part} was done after {time.monotonic() - started:.0f} s.", file=sys.stderr)
+        versions = ", ".join(f"{name} {version(_PEERS[name])}" for name in peers)
+        print(f"Peers: {versions or 'none'}.\n")
+        for part, title in PARTS.items():
+            if part in (given.parts or PARTS):
+                found[part] = _run(part, every[:1] if part == "start" else logs, peers, given)
+                rows = ({"job": job, **line.row()} for job, line in found[part].items())
+                print_table(rows, f"### {title}")
+                print(f"{part} was done after {time.monotonic() - started:.0f} s.", file=sys.stderr)
     gaps = report.worst_gaps(found)
     rows = ({**gap._asdict(), "times": report.rounded(gap.times)} for gap in gaps[: given.gaps])
-    print_table(rows, f"\n### The worst gaps, of {len(gaps)}")
+    print_table(rows, f"### The worst gaps, of {len(gaps)}")
 
 
 if __name__ == "__main__":

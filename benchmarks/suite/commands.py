@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.suite.samples import Sample
+from benchmarks.suite.samples import LARGE, Sample
 from benchmarks.suite.timing import Job
 
 FIRST_RUNS = ("drift", "eupd-ctf2", "rt")
@@ -59,9 +59,12 @@ def ours(sample: Sample) -> Iterator[Job]:
         "similar": (model, "--item", sample.items[0]),
         "predict": (sample / "rt", batch),
         "update": (model, batch, "-o", scratch),
-        "evaluate, with a report": (log, "--report", sample / "scratch.html"),
+        "evaluate": (log,),
     }.items():
         yield Job(name, driftrec(name.partition(",")[0], *words))
+    if sample.size != LARGE:  # a report's study of sparsity fits every model several times more
+        report = sample / "scratch.html"
+        yield Job("evaluate, with a report", driftrec("evaluate", log, "--report", report))
 
 
 def implicit_program(job: str, sample: Sample, *rest: object) -> Process:

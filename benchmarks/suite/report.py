@@ -89,12 +89,16 @@ class Line:
             yield _wait(name, seconds[TINY], _START, f", {TINY}")
 
 
+Lines = dict[str, Line]
+"""By the name of the job."""
+
+
 def _wait(name: str, seconds: float, goal: float, where: str) -> Gap:
     return Gap(seconds / goal, name, f"takes {duration(seconds)}{where}", duration(goal))
 
 
-def lines(ours: list[Figure], peers: dict[str, list[Figure]]) -> dict[str, Line]:
-    found: dict[str, Line] = {}
+def lines(ours: list[Figure], peers: dict[str, list[Figure]]) -> Lines:
+    found: Lines = {}
     for figure in ours:
         found.setdefault(figure.job, Line()).ours[figure.size] = figure
     for peer, figures in peers.items():
@@ -103,7 +107,7 @@ def lines(ours: list[Figure], peers: dict[str, list[Figure]]) -> dict[str, Line]
     return found
 
 
-def worst_gaps(parts: dict[str, dict[str, Line]]) -> list[Gap]:
+def worst_gaps(parts: dict[str, Lines]) -> list[Gap]:
     """Each job's worst miss of a goal, worst first."""
     worst = (
         max(line.gaps(f"{part}: {job}"), default=None)

@@ -61,10 +61,10 @@ class Sample:
         return (self / "items.txt").read_text().split()
 
 
-def samples(folder: Path, sizes: list[str], events: int, items: int | None) -> list[Sample]:
+def samples(folder: Path, events: int, items: int | None) -> list[Sample]:
     shapes = {
         TINY: (TINY_EVENTS, None),
         USUAL: (events, items),
         LARGE: (10 * events, items and round(items * 10**0.5)),
     }
-    return [Sample(size, *shapes[size], folder / size) for size in SIZES if size in sizes]
+    return [Sample(size, *shapes[size], folder / size) for size in SIZES]

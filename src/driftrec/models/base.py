@@ -217,7 +217,7 @@ class Model(Method[S]):
         """The model's name, settings and size, and what it found in its log."""
         with self._lock:
             if self._remote:
-                return copy.deepcopy(self._remote.facts)
+                return dict(copy.deepcopy(self._remote.facts))
             ledger = self._fitted()
             ends = (ledger.timeline.start, ledger.timeline.now)
             start, now = (None if end is None else ledger.clock.show(end) for end in ends)

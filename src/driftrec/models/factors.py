@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from driftrec.kernels.arrays import Array, Codes, Floats, State
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, State
+from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.products import ItemVectors
 from driftrec.models.base import Model
 from driftrec.models.contract import Candidates, Method, S, Search
@@ -14,11 +15,22 @@ from driftrec.models.contract import Candidates, Method, S, Search
 
 def cosines(vectors: Array, row: int) -> Floats:
     """The cosine between one row and each row. A row of zeros is like nothing."""
-    lengths = np.linalg.norm(vectors.astype(np.float64), axis=1)
+    lengths = np.empty(len(vectors))
+    _measure(vectors, lengths)
     lengths *= lengths[row]
     found = np.full(len(vectors), -np.inf)
     np.divide(np.einsum("ir,r->i", vectors, vectors[row]), lengths, out=found, where=lengths > 0)
     return found.astype(np.float32)
+
+
+@lean_kernel
+def _measure(vectors: Array, lengths: Doubles) -> None:
+    """NumPy's norm would make two copies in double precision."""
+    for row in range(len(vectors)):
+        squares = 0.0
+        for column in range(vectors.shape[1]):
+            squares += np.float64(vectors[row, column]) ** 2
+        lengths[row] = np.sqrt(squares)
 
 
 class FactorModel(Model[S]):

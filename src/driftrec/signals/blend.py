@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # which loads `sparse` on first use, and no list needs it
 
 from driftrec.kernels.arrays import Array, Doubles, Floats, Longs, offsets
 from driftrec.kernels.executor import Executor
@@ -70,7 +70,7 @@ class Block:
             hessian[np.ix_(part.columns, part.columns)] += scaled.T @ scaled
             starts = offsets(np.bincount(part.user, minlength=self.users))
             mixed[:, part.columns] += (
-                csr_array((bend, np.arange(len(bend)), starts)) @ part.features
+                scipy.sparse.csr_array((bend, np.arange(len(bend)), starts)) @ part.features
             )
             mixed[:, -1] += np.bincount(part.user, error, self.users)
             curvature += np.bincount(part.user, bend, self.users)

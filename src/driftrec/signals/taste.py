@@ -1,11 +1,13 @@
 """Taste: the coupled factors' score for the current period, kept up as events arrive."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array, hstack
+import scipy  # which loads `sparse` on first use, and no list needs it
 
 from driftrec.kernels.arrays import Doubles, Floats, Mask, State, grown
 from driftrec.kernels.executor import Executor
@@ -34,13 +36,20 @@ class Placement:
 
     @classmethod
     def fit(
-        cls, features: Features, y: csr_array, users: Floats, active: Mask, executor: Executor
+        cls,
+        features: Features,
+        y: scipy.sparse.csr_array,
+        users: Floats,
+        active: Mask,
+        executor: Executor,
     ) -> Self:
         """The regression over the `active` users."""
 
         def moments(span: slice) -> Doubles:
             rows = active[span]
-            marks = hstack([y[span][rows], np.ones((rows.sum(), 1))], "csr", np.float64)
+            marks = scipy.sparse.hstack(
+                [y[span][rows], np.ones((rows.sum(), 1))], "csr", np.float64
+            )
             return np.hstack([(marks.T @ marks).toarray(), marks.T @ users[span][rows]])
 
         # The column of ones gives the count of users, and the sums of everything else.
@@ -54,7 +63,7 @@ class Placement:
             features, loadings.astype(np.float32), (centre - shares @ loadings).astype(np.float32)
         )
 
-    def of(self, y: csr_array) -> Floats:
+    def of(self, y: scipy.sparse.csr_array) -> Floats:
         vectors: Floats = y @ self.loadings + self.centre
         return vectors
 

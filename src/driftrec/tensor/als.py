@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+import scipy  # which loads `sparse` on first use, and no list needs it
 
 from driftrec.kernels.arrays import Floats, Mask, drawn
 from driftrec.kernels.executor import Executor, balanced_spans
@@ -73,7 +73,9 @@ class CoupledALS:
         np.divide(noise.reshape(-1, rank), rank**0.5, out=self.users)
         self._share_users()
         if y is not None:
-            self._marks = hstack([y.matrix, csr_array(y.known)], "csr", np.float32)
+            self._marks = scipy.sparse.hstack(
+                [y.matrix, scipy.sparse.csr_array(y.known)], "csr", np.float32
+            )
             self._totals = team.sum(self._marks.sum(axis=0, dtype=float))
 
     @property

@@ -13,7 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, get_index_dtype
+import scipy  # which loads `sparse` on first use, and no list needs it
 
 from driftrec.kernels.arrays import Codes, Floats, Longs, offsets
 from driftrec.kernels.executor import Executor, balanced_spans, spans
@@ -53,7 +53,7 @@ class Crowd:
         """This member's rows."""
         if items.max() > 16 * len(items):  # the cost must not grow with the catalogue
             items = np.unique(items, return_inverse=True)[1]
-        starts = offsets(sizes).astype(get_index_dtype(maxval=len(items)))
+        starts = offsets(sizes).astype(scipy.sparse.get_index_dtype(maxval=len(items)))
         self._steps = np.add.reduceat(np.bincount(items)[items], starts[:-1]) - sizes
         self.bounds: Longs = np.minimum(self._steps, min(len(sizes) - 1, self._cap))
         """The most partners that each row can have."""
@@ -63,7 +63,7 @@ class Crowd:
             self._parts = np.minimum(steps * sizes / self._steps.clip(1), 1)
             self._spare = cap + 1 + int(steps / 4)  # so that chance in a short list sets no limit
             order = grouped(sizes.max() - sizes, 0)[1]
-        self._had = Incidence.of(csr_array((shares, items, starts)), order)
+        self._had = Incidence.of(scipy.sparse.csr_array((shares, items, starts)), order)
 
     def estimate_known(self) -> float:
         """The known cells of the exact Z, from how near to their bounds a sample of users comes."""

@@ -5,12 +5,14 @@ attribute with more than 20 categories, of which the average one occurs less tha
 text and is left out. Of any other, the 200 commonest categories are kept.
 """
 
+from __future__ import annotations
+
 from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
+import scipy  # which loads `sparse` on first use, and no list needs it
 
 from driftrec.kernels.arrays import Codes, Longs, Mask, State, offsets
 from driftrec.kernels.team import ALONE, Team
@@ -24,7 +26,7 @@ _FEW_CATEGORIES = 20
 class Indicators(NamedTuple):
     """Attributes with every value one-hot, bins included."""
 
-    matrix: csr_array
+    matrix: scipy.sparse.csr_array
     known: Mask
     """Rows × attributes: whether the row has a value that has a column."""
     attribute: Codes
@@ -94,7 +96,7 @@ class Features:
             names += [name] if categories is None else [f"{name}={c}" for c in categories]
         return names
 
-    def encode(self, table: pl.DataFrame) -> csr_array:
+    def encode(self, table: pl.DataFrame) -> scipy.sparse.csr_array:
         """Y for these rows. A gap or an unseen category is 0; an outlier takes the end bin."""
         return self._matrix(table, one_hot_bins=False)[0]
 
@@ -113,7 +115,9 @@ class Features:
     def restore(cls, state: State) -> Self:
         return cls([_Attribute(**attribute) for attribute in state["attributes"]])
 
-    def _matrix(self, table: pl.DataFrame, one_hot_bins: bool) -> tuple[csr_array, Longs]:
+    def _matrix(
+        self, table: pl.DataFrame, one_hot_bins: bool
+    ) -> tuple[scipy.sparse.csr_array, Longs]:
         """The matrix, and the column at which each attribute starts."""
         parts = [np.empty((3, 0), np.int64)]
         widths: list[int] = []
@@ -125,7 +129,7 @@ class Features:
             widths.append(attribute.levels if one_hot else 1)
         rows, columns, values = np.concatenate(parts, axis=1)
         shape = (table.height, sum(widths))
-        matrix = csr_array((values.astype(np.float32), (rows, columns)), shape=shape)
+        matrix = scipy.sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=shape)
         return matrix, offsets(np.array(widths, np.int64))
 
 

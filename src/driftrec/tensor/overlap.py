@@ -4,10 +4,12 @@ One vector of four lanes sums, for each partner, the dot product, both squared n
 of shared items: (x, x², 1, 1) × (y, 1, y², 1).
 """
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+import scipy  # which loads `sparse` on first use, and no list needs it
 
 from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, Longs
 from driftrec.kernels.jit import inlined, kernel, typed_int
@@ -35,13 +37,13 @@ class Incidence(NamedTuple):
     order: Codes
 
     @classmethod
-    def of(cls, counts: csr_array, order: Array | None = None) -> Self:
+    def of(cls, counts: scipy.sparse.csr_array, order: Array | None = None) -> Self:
         by_item = (counts if order is None else counts[order]).tocsc()
         order = np.arange(counts.shape[0]) if order is None else order
         return cls(*_arrays(counts), *_arrays(by_item), order.astype(np.int32))
 
 
-def _arrays(matrix: csr_array | csc_array) -> tuple[Longs, Codes, Floats]:
+def _arrays(matrix: scipy.sparse.csr_array | scipy.sparse.csc_array) -> tuple[Longs, Codes, Floats]:
     return matrix.indptr.astype(np.int64), np.asarray(matrix.indices, np.int32), matrix.data
 
 

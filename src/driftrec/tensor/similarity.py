@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # which loads `sparse` on first use, and no list needs it
 
 from driftrec.kernels.arrays import Doubles, offsets
 from driftrec.kernels.executor import Executor
@@ -127,7 +127,7 @@ def nearest_similarities(cells: Cells, omega: float, neighbours: int, executor: 
     def merge(group: int) -> None:
         fibres, at = merged(list(groups[group])), slice(*starts[group : group + 2])
         shape = (len(fibres.left), crowds.users)
-        rows = csr_array((fibres.values, fibres.right, offsets(fibres.sizes)), shape)
+        rows = scipy.sparse.csr_array((fibres.values, fibres.right, offsets(fibres.sizes)), shape)
         rows.sort_indices()
         user[at], period[at] = fibres.left.repeat(fibres.sizes), fibres.period.repeat(fibres.sizes)
         partner[at], value[at] = rows.indices, rows.data
