@@ -53,7 +53,7 @@ class DaskTasks(Tasks):
         return _TaskThreads(threads)
 
     def submit(self, job: Callable[..., Result], *needs: Task[Any]) -> Task[Result]:
-        return self._submit("run", _quietly, job, *needs)
+        return cast(Task[Result], self._submit("run", _quietly, job, *needs))
 
     def hold(self, job: Callable[[], Result]) -> Task[Result]:
         held = self._submit("read", _Held.of, job)
@@ -62,7 +62,7 @@ class DaskTasks(Tasks):
             notice(news.words)
         if error:
             raise error
-        return held
+        return cast(Task[Result], held)
 
     def spread(self, held: Task[Any], jobs: int) -> None:
         """Dask would leave few jobs with the one worker that has the result, so others get a copy.
