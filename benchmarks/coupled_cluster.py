@@ -1,6 +1,8 @@
 """`eupd-ctf2` on one and on two worker processes of one thread each, on simulated logs.
 
-python -m benchmarks.coupled_cluster [deep] [wide] [--divisor N] [--iterations N] [--neighbours K]
+python -m benchmarks.coupled_cluster [LOG ...] [--divisor N] [--iterations N] [--neighbours K]
+
+The logs are `deep`, `wide` and `crowded`, whose exact Z is large and well filled.
 """
 
 import argparse
@@ -56,6 +58,14 @@ class Watched(dr.EUPDCTF):
         return super()._facts() | {"measured": self.measured}
 
 
+def write_log(name: str, divisor: int, folder: Path) -> None:
+    if name in SHAPES:
+        return write(name, divisor, folder)
+    log = dr.simulate(1_000_000 // divisor, 12_000 // divisor, 2000, ratings=False)
+    log.to_frame().write_parquet(folder / "events.parquet")
+    log.user_attributes.table.write_parquet(folder / "users.parquet")
+
+
 def compare(events: Path, users: Path, **settings: object) -> list[dict[str, object]]:
     rows = []
     for size in (1, 2):
@@ -73,16 +83,16 @@ def compare(events: Path, users: Path, **settings: object) -> list[dict[str, obj
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("logs", nargs="*", default=list(SHAPES))
+    parser.add_argument("logs", nargs="*", default=[*SHAPES, "crowded"])
     parser.add_argument("--divisor", type=int, default=1, help="of the events and the users")
     parser.add_argument("--iterations", type=int, default=30)
-    parser.add_argument("--neighbours", type=int, default=10, help="for the wide log")
+    parser.add_argument("--neighbours", type=int, default=10, help="for wide; 0 is all")
     options = parser.parse_args()
     print(hardware())
     for name in options.logs:
-        neighbours = options.neighbours if name == "wide" else None
+        neighbours = (options.neighbours or None) if name == "wide" else None
         with TemporaryDirectory() as folder:
-            apart(write, name, options.divisor, Path(folder))
+            apart(write_log, name, options.divisor, Path(folder))
             paths = (Path(folder, f"{table}.parquet") for table in ("events", "users"))
             print_table(compare(*paths, neighbours=neighbours, iterations=options.iterations), name)
 
