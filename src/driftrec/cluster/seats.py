@@ -16,7 +16,7 @@ from driftrec.progress import News, quiet, relayed
 Result = TypeVar("Result")
 
 _PATIENCE = 0.2  # seconds, after which a waiting member looks whether its team still exists
-_seats: "weakref.WeakValueDictionary[str, Seat]" = weakref.WeakValueDictionary()
+_seats: "weakref.WeakValueDictionary[object, Seat]" = weakref.WeakValueDictionary()
 
 
 class DisbandedError(Exception):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -43,6 +44,7 @@ def dealt(log: EventLog, team: Team) -> EventLog:
         name: v for name in ("time", "rating", "count") if (v := getattr(log, name)) is not None
     }
     user, item, *columns = team.deal(first_numbers, numbers.take(log.user), item, *given.values())
+    arrived: dict[str, Any] = dict(zip(given, columns, strict=True))
     return replace(
         log,
         users=users,
@@ -51,7 +53,7 @@ def dealt(log: EventLog, team: Team) -> EventLog:
         item=item,
         team=team,
         user_attributes=log.user_attributes and _own_rows(log.user_attributes, users, limits, team),
-        **dict(zip(given, columns, strict=True)),
+        **arrived,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from driftrec.data.log import EventLog
-from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, State, Ticks, grown
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, Longs, State, Ticks, grown
 from driftrec.kernels.jit import lean_kernel
 from driftrec.kernels.rows import SortedRows
 from driftrec.kernels.team import Team
@@ -103,7 +103,8 @@ class History:
             team.gather(np.where(heat > 0, times, np.iinfo(np.int64).min)), axis=0
         )
         waits = np.where(heat > 0, self._heated_at - times, 0) / self._half_life
-        self._heat, self._events = team.sum(heat * np.exp2(-waits)), team.sum(self._events)
+        faded: Array = heat * np.exp2(-waits)
+        self._heat, self._events = team.sum(faded), team.sum(self._events)
 
     def _settle(self, user_count: int = 0) -> None:
         if self._pending:

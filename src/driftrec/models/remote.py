@@ -46,7 +46,8 @@ class _Summary(NamedTuple):
 class Remote:
     def __init__(self, hosted: Hosted[_Part]) -> None:
         self._hosted = hosted
-        self.facts, self._sharded = hosted.summary
+        summary: _Summary = hosted.summary
+        self.facts, self._sharded = summary
         self.outline: Ledger = hosted.each(_outline, only=1)[0]
         """The model's ledger, without its users."""
 
@@ -82,10 +83,11 @@ class Remote:
         options = options | texts | {"threads": threads if isinstance(threads, int) else None}
         if users is None:
             require_room(self.facts["users"], min(options["k"], self.facts["items"]))
-        known, lists = zip(*self._hosted.each(partial(_list_own, users, options)), strict=True)
+        served = self._hosted.each(partial(_list_own, users, options))
+        lists = [own for _, own in served]
         if users is None:
             return pl.concat(lists)
-        strangers = sorted(set(users).difference(*known))
+        strangers = sorted(set(users).difference(*(known for known, _ in served)))
         rest = self._hosted.each(partial(_list, strangers, options), only=1) if strangers else []
         asked = pl.Series("user", users, pl.String).to_frame()
         return asked.join(pl.concat([*lists, *rest]), on="user", maintain_order="left_right")
@@ -166,8 +168,9 @@ def _list_own(
 
 
 def _list(users: Any, options: dict[str, Any], part: _Part) -> pl.DataFrame:
-    threads = part.executor if options["threads"] is None else options["threads"]
-    return part.model.recommend(users, **options | {"threads": threads})
+    if options["threads"] is None:
+        options = options | {"threads": part.executor}
+    return part.model.recommend(users, **options)
 
 
 def _split(part: _Part) -> tuple[State, State]:

@@ -92,7 +92,8 @@ class ItemSide:
     def _count(
         self, events: Events, meant: Occasions, places: Longs, *beside: Callable[[], None]
     ) -> None:
-        jobs = [*beside, partial(self._trend.learn, events, meant, len(self._trend.items))]
+        jobs = list(beside)
+        jobs.append(partial(self._trend.learn, events, meant, len(self._trend.items)))
         if self._queues:
             timed = (events.crowd_time, meant.weight)
             jobs.append(partial(self._queues.push, events.item, events.user, *timed))

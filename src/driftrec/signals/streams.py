@@ -3,7 +3,9 @@
 A link's strength is the cosine of the two items' occurrences. Each item keeps its strongest.
 """
 
+from functools import partial
 from itertools import pairwise
+from operator import call
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -67,8 +69,8 @@ class Streams:
         for first, stop in pairwise(ends.tolist()):
             places, stream = self._surroundings(first, sampled[first:stop])
             arrays = (own.start, self._starts, counts, places, stream, rarity, links.arrays)
-            spans = np.add(balanced_spans(costs[first : stop + 1], _BLOCKS), first).tolist()
-            executor.map(lambda span: _link(*span, *arrays), spans)  # noqa: B023
+            spans = balanced_spans(costs[first : stop + 1], _BLOCKS)
+            executor.map(call, [partial(_link, first + a, first + b, *arrays) for a, b in spans])
         return links.pooled(team, self._borders, wanted)
 
     def _surroundings(self, first: int, sampled: Longs) -> tuple[Longs, Codes]:

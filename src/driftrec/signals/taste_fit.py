@@ -94,7 +94,7 @@ class TasteFit:
     def taste(self) -> Taste:
         """The factors as they stand. The next call writes over their users."""
         users, rank, placement, executor = self._users, self._options.rank, None, self._executor
-        active: Mask = self._mass[:, : self._seen].any(axis=1)
+        active: Mask = self._mass[:, : self._seen].sum(axis=1) > 0
         np.multiply(self._als.users, active[:, None], out=users[: len(active), :rank])
         if self._features is not None and self._y is not None:
             matrix, idle = self._y.matrix, np.flatnonzero(~active)

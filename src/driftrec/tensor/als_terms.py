@@ -67,10 +67,10 @@ class Term:
             self._rows[mode] = self._rows[mode]._replace(left=users.places(self._rows[mode].left))
 
     def side(self, mode: int, users: Floats, decay: Floats) -> Side:
-        factors, strides = [users, self.columns, self.periods], [decay.shape[1], 0, 1]
-        del factors[mode]
-        own_stride = strides.pop(mode)
-        return Side(*self._rows[mode], *factors, decay.ravel(), own_stride, *strides)
+        factors, strides = (users, self.columns, self.periods), (decay.shape[1], 0, 1)
+        left, right = (other for other in range(3) if other != mode)
+        places = (strides[mode], strides[left], strides[right])
+        return Side(*self._rows[mode], factors[left], factors[right], decay.ravel(), *places)
 
     def zeros_gram(self, left: Floats, right: Floats, periods: int) -> Floats:
         """The weak zeros as one factor sees them, from the Gram matrices of the other two."""
