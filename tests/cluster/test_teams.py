@@ -98,10 +98,13 @@ def test_so_does_drift_without_some_signals(without):
 
 
 def test_rounds_change_nothing(monkeypatch):
-    local = dr.Drift().fit(usual())
+    """Few items and many events are what makes windows travel instead of whole streams."""
+    log = dr.simulate(30_000, items=4, span="30y")
+    local = dr.Drift().fit(log)
+    monkeypatch.setattr("driftrec.kernels.team._ROWS_IN_A_PARCEL", 500)
     monkeypatch.setattr("driftrec.signals.item_side._EVENTS_IN_A_ROUND", 700)
-    monkeypatch.setattr("driftrec.signals.streams._OCCURRENCES_IN_A_ROUND", 900)
-    assert_frame_equal(local.recommend(), pl.concat(list(on_a_team(local, usual(), 2))[1]))
+    monkeypatch.setattr("driftrec.signals.streams._OCCURRENCES_IN_A_ROUND", 300)
+    assert_frame_equal(local.recommend(), pl.concat(list(on_a_team(local, log, 2))[1]))
 
 
 def test_each_member_holds_its_share_of_the_events_and_their_places_in_the_whole():

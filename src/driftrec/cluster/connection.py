@@ -96,8 +96,8 @@ def check_shared(client: "Client", folder: Path) -> None:
                 )
 
 
-def local_cluster(count: int, threads: int) -> "LocalCluster":
-    """A scheduler and worker processes that only this process can reach."""
+def local_cluster(count: int, threads: int, encrypted: bool = True) -> "LocalCluster":
+    """A scheduler and worker processes on 127.0.0.1. Encrypted, only this process can use them."""
     from distributed import LocalCluster
 
     return LocalCluster(
@@ -105,9 +105,10 @@ def local_cluster(count: int, threads: int) -> "LocalCluster":
         threads_per_worker=threads,
         host="127.0.0.1",
         # A scheduler runs any code that it is sent, so other accounts here must be kept out.
-        security=True,
+        security=encrypted or None,
         dashboard_address="127.0.0.1:0",  # its health page is served even with no dashboard
         scheduler_kwargs={"dashboard": False},
+        config={"distributed.worker.profile.enabled": False},  # which only a dashboard shows
         memory_limit=0,  # a fit checks its own memory, and none of it could be spilled
         env={"POLARS_MAX_THREADS": str(threads)},
         silence_logs=logging.CRITICAL,

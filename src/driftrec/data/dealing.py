@@ -11,6 +11,7 @@ from driftrec.data.attributes import ID, Attributes
 from driftrec.data.ids import Ids
 from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Codes, Longs, offsets
+from driftrec.kernels.grouping import picked, tallies
 from driftrec.kernels.team import Team, TooFewUsersError
 
 _SAMPLED_IDS = 4096
@@ -25,9 +26,9 @@ def dealt(log: EventLog, team: Team) -> EventLog:
     if team.size == 1:
         return log
     items, recoded = Ids.merged(team.gather(log.items.column))
-    item = recoded[team.member].take(log.item)
+    item = picked(recoded[team.member], log.item)
 
-    counts = np.bincount(log.user, minlength=len(log.users))
+    counts = tallies(log.user, len(log.users))
     order = log.users.column.arg_sort().to_numpy()
     order = order[counts[order] > 0]
     texts = log.users.column.gather(order)
@@ -43,13 +44,16 @@ def dealt(log: EventLog, team: Team) -> EventLog:
     given = {
         name: v for name in ("time", "rating", "count") if (v := getattr(log, name)) is not None
     }
-    user, item, *columns = team.deal(first_numbers, numbers.take(log.user), item, *given.values())
+    user, item, *columns = team.deal(
+        first_numbers, picked(numbers, log.user), item, *given.values()
+    )
+    user -= own_first
     arrived: dict[str, Any] = dict(zip(given, columns, strict=True))
     return replace(
         log,
         users=users,
         items=items,
-        user=user - own_first,
+        user=user,
         item=item,
         team=team,
         user_attributes=log.user_attributes and _own_rows(log.user_attributes, users, limits, team),

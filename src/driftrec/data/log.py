@@ -13,11 +13,13 @@ from driftrec.data.clock import Clock
 from driftrec.data.ids import Ids
 from driftrec.data.reader_settings import ReaderSettings
 from driftrec.kernels.arrays import Array, Codes, Doubles, Longs, Ticks
+from driftrec.kernels.executor import spans
+from driftrec.kernels.grouping import picked, tallies
 from driftrec.kernels.team import ALONE, Team
 
 Hashes = NDArray[np.uint64]
 _COLUMNS = ("user", "item", "time", "rating", "count", "position")
-_SAMPLED_TIMES = 4096
+_SAMPLED_TIMES, _FEW_RUNS, _EVENTS_AT_ONCE = 4096, 8, 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,15 +73,23 @@ class EventLog:
         """The events in the order that `ordered` gives them, with the same codes."""
         if not len(self):
             return self
-        ties = _mixed(_hashes(self.users)[self.user] + _mixed(_hashes(self.items))[self.item])
-        # The lowest bits only tell apart events that agree in time, user and item.
-        for values in (self.rating, self.count):
-            if values is not None:
-                ties ^= _mixed(values.view(np.uint64)) >> np.uint64(48)
         if self.team.size == 1:
-            return self.take(_order(self.time, ties, ALONE))
-        position = _positions(self.time, ties, self.team)
+            return self.take(_order(self.time, self._ties(), ALONE))
+        position = _positions(self.time, self._ties(), self.team)
         return replace(self, position=position).take(np.argsort(position))
+
+    def _ties(self) -> Hashes:
+        """A hash of each event, to order those of one moment."""
+        users, items = _hashes(self.users), _mixed(_hashes(self.items))
+        ties = np.empty(len(self), np.uint64)
+        for span in spans(len(self), _EVENTS_AT_ONCE):
+            rows = slice(*span)
+            ties[rows] = _mixed(users.take(self.user[rows]) + items.take(self.item[rows]))
+            # The lowest bits only tell apart events that agree in time, user and item.
+            for values in (self.rating, self.count):
+                if values is not None:
+                    ties[rows] ^= _mixed(values[rows].view(np.uint64)) >> np.uint64(48)
+        return ties
 
     def to_frame(self) -> pl.DataFrame:
         """The events with their raw ids: user, item, time and, if present, rating and count."""
@@ -95,24 +105,21 @@ class EventLog:
 
 
 def _renumbered(ids: Ids, codes: Codes, sharing: Team) -> tuple[Ids, Codes]:
-    used = np.zeros(len(ids), bool)
-    used[codes] = True
-    used = sharing.sum(used)
+    used = sharing.sum(tallies(codes, len(ids)) > 0)
     order = ids.column.arg_sort().to_numpy()
     order = order[used[order]]
     numbers = np.zeros(len(ids), np.int32)
     numbers[order] = np.arange(len(order))
-    return Ids(ids.column.gather(order)), numbers.take(codes)
+    return Ids(ids.column.gather(order)), picked(numbers, codes)
 
 
 def _positions(times: Ticks, ties: Hashes, team: Team) -> Longs:
     """Each event's place among the whole team's. Each member sorts one stretch of time."""
 
     def places(times: Ticks, ties: Hashes) -> Longs:
-        first = team.borders(len(times))[team.member]
-        found = np.empty(len(times), np.int64)
-        found[_order(times, ties, team)] = np.arange(first, first + len(times))
-        return found
+        first, order = team.borders(len(times))[team.member], _order(times, ties, team)
+        times[order] = np.arange(first, first + len(times))  # they are a copy, and are done with
+        return times
 
     sample = np.sort(team.joined(times[:: len(times) // _SAMPLED_TIMES + 1]))
     borders = sample[np.arange(team.size + 1) * (len(sample) - 1) // team.size]
@@ -120,20 +127,28 @@ def _positions(times: Ticks, ties: Hashes, team: Team) -> Longs:
 
 
 def _order(times: Ticks, ties: Hashes, team: Team) -> Longs:
-    """One key holds a time's rank and as many bits of its tie as the ranks leave room for."""
+    """One key holds a time's rank and as many bits of its tie as the ranks leave room for.
+
+    It overwrites `ties`.
+    """
     keys = _dense_ranks(times)
     distinct = team.sum(int(keys.max()) + 1 if len(keys) else 0)
     width = max(1, (distinct - 1).bit_length())
     keys <<= np.uint64(64 - width)
-    keys |= ties & np.uint64(2 ** (64 - width) - 1)
+    ties &= np.uint64(2 ** (64 - width) - 1)
+    keys |= ties
     return np.argsort(keys)
 
 
 def _dense_ranks(times: Ticks) -> Hashes:
-    rows = slice(None) if np.all(times[1:] >= times[:-1]) else np.argsort(times)
-    rising = times[rows]
+    falls = np.count_nonzero(times[1:] < times[:-1])
+    # The stable sort merges a few runs that are in order, and is the slower for anything else.
+    rows = np.argsort(times, stable=falls < _FEW_RUNS) if falls else slice(None)
+    rising, steps = times[rows], np.zeros(len(times), bool)
+    np.not_equal(rising[1:], rising[:-1], out=steps[1:])
+    del rising
     ranks = np.empty(len(times), np.uint64)
-    ranks[rows] = np.cumsum(np.diff(rising, prepend=rising[:1]) > 0)
+    ranks[rows] = np.cumsum(steps, dtype=np.uint32)
     return ranks
 
 

@@ -5,17 +5,37 @@ import numpy as np
 from driftrec.kernels.arrays import Array, Codes, Longs, offsets
 from driftrec.kernels.jit import lean_kernel
 
+_AT_ONCE = 1 << 16
+
 
 def grouped(keys: Array, key_count: int) -> tuple[Longs, Codes]:
     """The positions of each key, in their order: key k has `order[starts[k] : starts[k + 1]]`."""
     keys = np.ascontiguousarray(keys, np.int32)
-    starts, order = offsets(np.bincount(keys, minlength=key_count)), np.empty(len(keys), np.int32)
+    starts, order = offsets(tallies(keys, key_count)), np.empty(len(keys), np.int32)
     _deal(keys, starts[:-1].copy(), order)
     return starts, order
 
 
+def tallies(keys: Codes, key_count: int) -> Longs:
+    """`np.bincount` for keys below `key_count`, without its copy of them in int64."""
+    counts = np.zeros(key_count, np.int64)
+    _deal(np.require(keys, np.int32, ["C", "W"]), counts, np.empty(0, np.int32))
+    return counts
+
+
+def picked(values: Array, positions: Codes) -> Array:
+    """`values[positions]`, without NumPy's copy of all the positions in int64."""
+    found = np.empty(len(positions), values.dtype)
+    for first in range(0, len(positions), _AT_ONCE):
+        rows = slice(first, first + _AT_ONCE)
+        values.take(positions[rows], out=found[rows], mode="clip")  # "raise" would copy `out`
+    return found
+
+
 @lean_kernel
 def _deal(keys: Codes, cursors: Longs, order: Codes) -> None:
+    """Advance each key's cursor. With an empty `order`, that is all."""
     for position in range(len(keys)):
-        order[cursors[keys[position]]] = position
+        if len(order):
+            order[cursors[keys[position]]] = position
         cursors[keys[position]] += 1

@@ -6,16 +6,18 @@ meeting never stands under a condition that only some of them share, nor inside 
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import TypeVar
 
 import numpy as np
 
 from driftrec.kernels.arrays import Array, Codes, Longs, offsets
-from driftrec.kernels.grouping import grouped
+from driftrec.kernels.grouping import grouped, picked
 
 Parcel = TypeVar("Parcel")
+
+_ROWS_IN_A_PARCEL = 1 << 18
 
 
 class TooFewUsersError(Exception):
@@ -64,8 +66,7 @@ class Team:
         """
         if self.size == 1:
             return [keys, *columns]
-        parts = self._parts(borders, keys)
-        return [np.concatenate(self._send(column, parts)) for column in (keys, *columns)]
+        return _Route(self, borders, keys).forth(keys, *columns)
 
     def ask(
         self, borders: Array, answer: Callable[..., Array], keys: Array, *columns: Array
@@ -76,24 +77,50 @@ class Team:
         """
         if self.size == 1:
             return answer(keys, *columns)
-        parts = self._parts(borders, keys)
-        asked = [self._send(column, parts) for column in (keys, *columns)]
-        senders = offsets(np.array([len(rows) for rows in asked[0]]))
-        replies = self.exchange(np.split(answer(*map(np.concatenate, asked)), senders[1:-1]))
-        answers = np.empty((len(keys), *replies[0].shape[1:]), replies[0].dtype)
-        for rows, reply in zip(parts, replies, strict=True):
-            answers[rows] = reply
-        return answers
-
-    def _parts(self, borders: Array, keys: Array) -> list[Codes]:
-        starts, order = grouped(np.searchsorted(borders[1:-1], keys, "right"), self.size)
-        return np.split(order, starts[1:-1])
-
-    def _send(self, column: Array, parts: list[Codes]) -> list[Array]:
-        return self.exchange([column.take(rows, axis=0) for rows in parts])
+        route = _Route(self, borders, keys)
+        return route.back(answer(*route.forth(keys, *columns)))
 
 
 ALONE = Team()
+
+
+class _Route:
+    """Rows travel in rounds, which keeps what is in transit small enough for the cache."""
+
+    def __init__(self, team: Team, borders: Array, keys: Array) -> None:
+        self._team, step = team, _ROWS_IN_A_PARCEL * team.size
+        self._rounds = []
+        for first in range(0, max(1, *team.gather(len(keys))), step):
+            owners = np.searchsorted(borders[1:-1], keys[first : first + step], "right")
+            self._rounds.append((first, *grouped(owners, team.size)))
+        sent = np.array([np.diff(starts) for _, starts, _ in self._rounds]).T
+        # What arrives lies by sender, and then by round.
+        ends = offsets(np.ravel(team.exchange(list(sent))))
+        self._arrivals = np.column_stack([ends[:-1], ends[1:]]).reshape(team.size, -1, 2)
+        self._sizes = len(keys), int(ends[-1])
+
+    def forth(self, *columns: Array) -> list[Array]:
+        arrived = [np.empty((self._sizes[1], *c.shape[1:]), c.dtype) for c in columns]
+        for parts, places in self._turns():
+            parcels = [[column.take(rows, axis=0) for column in columns] for rows in parts]
+            for place, parcel in zip(places, self._team.exchange(parcels), strict=True):
+                for whole, part in zip(arrived, parcel, strict=True):
+                    whole[place] = part
+        return arrived
+
+    def back(self, answers: Array) -> Array:
+        returned = np.empty((self._sizes[0], *answers.shape[1:]), answers.dtype)
+        for parts, places in self._turns():
+            replies = self._team.exchange([answers[place] for place in places])
+            for rows, reply in zip(parts, replies, strict=True):
+                returned[rows] = reply
+        return returned
+
+    def _turns(self) -> Iterator[tuple[list[Array], list[slice]]]:
+        """For each round: the rows that go to each member, and the place of those from each."""
+        for turn, (first, starts, order) in enumerate(self._rounds):
+            places = [slice(*span) for span in self._arrivals[:, turn]]
+            yield np.split(order + np.int64(first), starts[1:-1]), places
 
 
 class Guests:
@@ -126,7 +153,7 @@ class Guests:
 
     def places(self, numbers: Codes) -> Codes:
         """Where these rows, own or wanted, lie in this member's copy."""
-        return numbers if self._team.size == 1 else self._places.take(numbers)
+        return numbers if self._team.size == 1 else picked(self._places, numbers)
 
     def refresh(self, table: Array) -> None:
         """Bring the guests' rows of a copy up to date."""

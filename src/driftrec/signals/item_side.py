@@ -13,6 +13,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import Array, Floats, Longs
 from driftrec.kernels.executor import Executor
+from driftrec.kernels.grouping import tallies
 from driftrec.signals.events import Events
 from driftrec.signals.memory import Occasions
 from driftrec.signals.queues import Queues
@@ -20,7 +21,7 @@ from driftrec.signals.state import Signals
 from driftrec.signals.streams import Streams
 from driftrec.signals.trend import Trend
 
-_EVENTS_IN_A_ROUND = 1 << 21  # for each member. It bounds what is in transit at once.
+_EVENTS_IN_A_ROUND = 1 << 18  # for each member, few enough to be put in order within the cache
 
 
 class ItemSide:
@@ -29,7 +30,7 @@ class ItemSide:
     ) -> None:
         """Room for these events, in those signals that are `used`."""
         self._executor, team = executor, executor.team
-        counts = np.bincount(events.item, minlength=shape[1])
+        counts = tallies(events.item, shape[1])
         self._borders = team.even_borders(counts)
         self._first_item, stop = self._borders[team.member : team.member + 2].tolist()
         self._first_user = int(team.borders(shape[0])[team.member])
@@ -38,18 +39,16 @@ class ItemSide:
         self._queues = Queues.with_room(own) if "neighbours" in used else None
         self._streams = None
         if "streams" in used:
-            of_users = np.bincount(events.user, minlength=shape[0])
+            of_users = tallies(events.user, shape[0])
             self._streams = Streams(of_users, own, self._borders, team)
 
     def count(
         self, events: Events, meant: Occasions, position: Longs | None, *beside: Callable[[], None]
     ) -> None:
         """Take the next of this member's events. The jobs `beside` run on spare threads."""
-        places, team = np.zeros(len(events.user), np.int64), self._executor.team
-        if self._streams:
-            places = self._streams.extend(events.user, events.item, meant.weight)
+        team = self._executor.team
         if position is None:
-            self._count(events, meant, places, *beside)
+            self._count(events, meant, self._places(events, meant.weight), *beside)
             return
         for job in beside:
             job()
@@ -67,7 +66,8 @@ class ItemSide:
                 some.liking,
                 some.volume,
             )
-            more = (column[rows] for column in (*meant, places, position))
+            more = [column[rows] for column in meant]
+            more += [self._places(some, meant.weight[rows]), position[rows]]
             *dealt, arrival = team.deal(self._borders, some.item, *own, *more)
             order = np.argsort(arrival, kind="stable")  # which merges the senders' runs
             item, user, time, liking, volume, *rest, spots = (
@@ -88,6 +88,11 @@ class ItemSide:
             signals.item_queues = Queues(rows, team.joined(self._queues.stamps))
         if self._streams:
             signals.links = self._streams.links(linked, self._executor)
+
+    def _places(self, events: Events, weights: Floats) -> Longs:
+        if self._streams is None:
+            return np.zeros(len(weights), np.int64)
+        return self._streams.extend(events.user, events.item, weights)
 
     def _count(
         self, events: Events, meant: Occasions, places: Longs, *beside: Callable[[], None]

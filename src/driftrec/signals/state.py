@@ -7,6 +7,7 @@ import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats, State, distinct, grown
 from driftrec.kernels.executor import Executor
+from driftrec.kernels.grouping import tallies
 from driftrec.kernels.rows import Rows
 from driftrec.kernels.team import Team
 from driftrec.kernels.vectors import LANES, aligned
@@ -61,7 +62,7 @@ class Signals:
         """Empty signals, with room for these events on the users' side."""
         users = shape[0] + 1
         memory, half_lives = Memory.with_room(events, users), np.ones(users, np.float32)
-        queues = Queues.with_room(np.bincount(events.user, minlength=users))
+        queues = Queues.with_room(tallies(events.user, users))
         return cls(scale, *shape, memory, half_lives, (0.0, 0.0), Trend.empty(shape[1]), queues)
 
     def survey(self, moment: Moment, per_user_rate: bool, executor: Executor) -> None:

@@ -64,10 +64,16 @@ class Streams:
         links = Rows.with_room(np.minimum(2 * WINDOW * counts, LINKS) * needed, 1)
         sampled = counts.clip(max=_OCCURRENCES) * needed
         costs = offsets(sampled + 10 * needed)
-        rounds = max(team.gather(int(costs[-1]))) // _OCCURRENCES_IN_A_ROUND + 1
+        # Whichever is less travels: every member's stream, or the windows that are wanted of them.
+        most = max(team.gather(int(sampled.sum())))
+        whole = team.size == 1 or self._stream_borders[-1] <= most * (2 * WINDOW + 1)
+        rounds = 1 if whole else most // _OCCURRENCES_IN_A_ROUND + 1
         ends = np.searchsorted(costs, costs[-1] * np.arange(rounds + 1) // rounds)
         for first, stop in pairwise(ends.tolist()):
-            places, stream = self._surroundings(first, sampled[first:stop])
+            if whole:
+                places, stream = self._places, team.joined(self._stream)
+            else:
+                places, stream = self._surroundings(first, sampled[first:stop])
             arrays = (own.start, self._starts, counts, places, stream, rarity, links.arrays)
             spans = balanced_spans(costs[first : stop + 1], _BLOCKS)
             executor.map(call, [partial(_link, first + a, first + b, *arrays) for a, b in spans])
@@ -79,8 +85,6 @@ class Streams:
         The windows that lie in other members' streams are fetched, and put after this one's.
         """
         team, width = self._team, 2 * WINDOW + 1
-        if team.size == 1:
-            return self._places, self._stream
         start = self._stream_borders[team.member]
         places, slots = self._places - start, runs(self._starts[first:][: len(sampled)], sampled)
         slots = slots[(places[slots] < 0) | (places[slots] >= len(self._stream))]

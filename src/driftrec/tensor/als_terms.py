@@ -9,11 +9,12 @@ import numpy as np
 
 from driftrec.kernels.arrays import Codes, Floats, Longs, runs
 from driftrec.kernels.executor import Executor
-from driftrec.kernels.grouping import grouped
+from driftrec.kernels.grouping import grouped, picked, tallies
 from driftrec.kernels.team import Guests, Team
 from driftrec.kernels.vectors import zeros
 from driftrec.tensor.als_rows import MOST_CELLS, Side
 from driftrec.tensor.cells import Cells
+from driftrec.tensor.moments import summed
 
 USER, COLUMN, PERIOD = range(3)
 
@@ -33,19 +34,23 @@ class Term:
     def __init__(self, cells: Cells, weight: float, width: int, executor: Executor) -> None:
         team, (users, columns, periods) = executor.team, cells.shape
         self.weight, weights = weight, (weight * cells.value).astype(np.float32, copy=False)
-        self.confidence = team.sum(np.bincount(cells.period, weights, periods))
+        self.confidence = summed(
+            lambda span: np.bincount(cells.period[span], weights[span], periods),
+            len(cells),
+            executor,
+        )
         user = (
             cells.user + np.int32(first)
             if (first := team.borders(users)[team.member])
             else cells.user
         )
-        borders = team.even_borders(np.bincount(cells.item, minlength=columns) + 4)
+        borders = team.even_borders(tallies(cells.item, columns) + 4)
         first, self.own_columns = int(borders[team.member]), int(np.diff(borders)[team.member])
 
         by_period = _period_sample(cells, user, weights, team)
         column, *others = team.deal(borders, cells.item, user, cells.period, weights)
         starts, order = grouped(column - first if first else column, self.own_columns)
-        by_column = _Rows(starts, *executor.map(lambda values: values.take(order), others))
+        by_column = _Rows(starts, *executor.map(lambda values: picked(values, order), others))
         self.guests = Guests(team, self.own_columns, cells.item, by_period.right)
         starts = np.searchsorted(cells.user, np.arange(users + 1, dtype=np.int32))
         self._rows = [

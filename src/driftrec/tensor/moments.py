@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from driftrec.kernels.arrays import Doubles, Floats
+from driftrec.kernels.arrays import Array, Doubles, Floats
 from driftrec.kernels.executor import Executor, spans
 
 _ROWS_IN_A_BLOCK = 8192
@@ -24,7 +24,7 @@ def gram(rows: Floats, executor: Executor) -> Doubles:
     return summed(of, len(rows), executor)
 
 
-def summed(of: Callable[[slice], Doubles], rows: int, executor: Executor) -> Doubles:
+def summed(of: Callable[[slice], Array], rows: int, executor: Executor) -> Doubles:
     """The sum of a function over blocks of this member's rows, and over the team."""
     total, stretch = of(slice(0)), _BLOCKS_AT_ONCE * _ROWS_IN_A_BLOCK
     for first, stop in spans(rows, stretch):
