@@ -102,6 +102,7 @@ def test_rounds_change_nothing(monkeypatch):
     log = dr.simulate(30_000, items=4, span="30y")
     local = dr.Drift().fit(log)
     monkeypatch.setattr("driftrec.kernels.team._ROWS_IN_A_PARCEL", 500)
+    monkeypatch.setattr("driftrec.kernels.team._BYTES_IN_A_PARCEL", 9000)
     monkeypatch.setattr("driftrec.signals.item_side._EVENTS_IN_A_ROUND", 700)
     monkeypatch.setattr("driftrec.signals.streams._OCCURRENCES_IN_A_ROUND", 300)
     assert_frame_equal(local.recommend(), pl.concat(list(on_a_team(local, log, 2))[1]))

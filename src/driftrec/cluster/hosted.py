@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 _MOST_LOSSES = 3
 _SECONDS_FOR_A_RESTART = 5.0
-_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_NEWS = 0.02, 1.0
+_LONGEST_NAP, _SECONDS_BETWEEN_NEWS = 0.1, 1.0
 
 
 class _LostError(Exception):
@@ -133,7 +133,8 @@ class Hosted(Generic[Kept]):
         """Wait for these tasks, and meanwhile for any sign that a member is gone."""
         from driftrec.cluster.seats import DisbandedError, hear
 
-        due, heard, over = time.monotonic() + _SECONDS_BETWEEN_NEWS, None, False
+        start, heard, over = time.monotonic(), None, False
+        due = start + _SECONDS_BETWEEN_NEWS
         try:
             with listening(self._told) as tell:
                 while not over:
@@ -150,7 +151,8 @@ class Hosted(Generic[Kept]):
                     if heard is not None and heard.done():
                         tell(heard.result().content)
                         heard, over = None, last
-                    time.sleep(0 if over else _SECONDS_BETWEEN_LOOKS)
+                    nap = min(_LONGEST_NAP, (time.monotonic() - start) / 20)
+                    time.sleep(0.001 if ended else nap)
             for failed in filter(_failed, runs):
                 failed.result()
             return [result.content for result in self._client.gather(runs)]

@@ -17,8 +17,8 @@ def grouped(keys: Array, key_count: int) -> tuple[Longs, Codes]:
 
 
 def tallies(keys: Codes, key_count: int) -> Longs:
-    """`np.bincount` for keys below `key_count`, without its copy of them in int64."""
-    counts = np.zeros(key_count, np.int64)
+    """`np.bincount` with that least length, without its copy of the keys in int64."""
+    counts = np.zeros(max(key_count, int(keys.max(initial=-1)) + 1), np.int64)
     _deal(np.require(keys, np.int32, ["C", "W"]), counts, np.empty(0, np.int32))
     return counts
 

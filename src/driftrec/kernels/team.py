@@ -17,7 +17,7 @@ from driftrec.kernels.grouping import grouped, picked
 
 Parcel = TypeVar("Parcel")
 
-_ROWS_IN_A_PARCEL = 1 << 18
+_ROWS_IN_A_PARCEL, _BYTES_IN_A_PARCEL = 1 << 18, 1 << 23
 
 
 class TooFewUsersError(Exception):
@@ -150,6 +150,7 @@ class Guests:
         self._starts = np.searchsorted(self.numbers, borders)
         asked = np.split(self.numbers, self._starts[1:-1])
         self._lent = [numbers - self.first for numbers in team.exchange(asked)]
+        self._most_lent = max(team.gather(max(map(len, self._lent))))
 
     def places(self, numbers: Codes) -> Codes:
         """Where these rows, own or wanted, lie in this member's copy."""
@@ -157,7 +158,10 @@ class Guests:
 
     def refresh(self, table: Array) -> None:
         """Bring the guests' rows of a copy up to date."""
-        self.receive(table, self._team.exchange(self.lend(table)))
+        step = max(1, _BYTES_IN_A_PARCEL // (table.itemsize * table.shape[1]))
+        for first in range(0, self._most_lent, step):
+            parcels = [table.take(rows[first : first + step], axis=0) for rows in self._lent]
+            self.receive(table[first:], self._team.exchange(parcels))
 
     def lend(self, own: Array) -> list[Array]:
         """Half of `refresh`, for a meeting that serves several tables: each member's parcel."""
