@@ -31,8 +31,9 @@ def test_guests_are_copies_of_their_owners_rows(size):
         own = table[BORDERS[size][member] : BORDERS[size][member + 1]]
         wanted = np.random.default_rng(member).integers(50, size=12, dtype=np.int32)
         guests = Guests(executor.team, len(own), wanted)
-        copy = guests.beside(own)
-        assert len(copy) == guests.size <= len(own) + 12
+        copy = np.resize(own, (guests.size, 3))
+        guests.refresh(copy)
+        assert guests.size <= len(own) + 12
         assert np.array_equal(copy[guests.places(wanted)], table[wanted])
         assert guests.first == BORDERS[size][member]
 

@@ -111,5 +111,7 @@ def local_cluster(count: int, threads: int, encrypted: bool = True) -> "LocalClu
         config={"distributed.worker.profile.enabled": False},  # which only a dashboard shows
         memory_limit=0,  # a fit checks its own memory, and none of it could be spilled
         env={"POLARS_MAX_THREADS": str(threads)},
+        # A terminal sends Ctrl-C to the workers too, which would each print a traceback.
+        preload=["import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"],
         silence_logs=logging.CRITICAL,
     )

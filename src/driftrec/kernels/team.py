@@ -161,21 +161,10 @@ class Guests:
         step = max(1, _BYTES_IN_A_PARCEL // (table.itemsize * table.shape[1]))
         for first in range(0, self._most_lent, step):
             parcels = [table.take(rows[first : first + step], axis=0) for rows in self._lent]
-            self.receive(table[first:], self._team.exchange(parcels))
+            starts = self._own + self._starts[:-1] + first
+            for start, rows in zip(starts, self._team.exchange(parcels), strict=True):
+                table[start : start + len(rows)] = rows
 
     def lend(self, own: Array) -> list[Array]:
-        """Half of `refresh`, for a meeting that serves several tables: each member's parcel."""
+        """Of this member's rows, those that each member reads."""
         return [own.take(rows, axis=0) for rows in self._lent]
-
-    def receive(self, table: Array, arrived: Sequence[Array]) -> None:
-        for start, rows in zip(self._own + self._starts, arrived, strict=False):
-            table[start : start + len(rows)] = rows
-
-    def beside(self, own: Array) -> Array:
-        """A copy of the table, from this member's rows of it."""
-        if self._team.size == 1:
-            return own
-        table = np.empty((self.size, *own.shape[1:]), own.dtype)
-        table[: self._own] = own[: self._own]
-        self.refresh(table)
-        return table
