@@ -60,7 +60,8 @@ class Watched(dr.EUPDCTF):
 
 def write_log(name: str, divisor: int, folder: Path) -> None:
     if name in SHAPES:
-        return write(name, divisor, folder)
+        write(name, divisor, folder)
+        return
     log = dr.simulate(1_000_000 // divisor, 12_000 // divisor, 2000, ratings=False)
     log.to_frame().write_parquet(folder / "events.parquet")
     log.user_attributes.table.write_parquet(folder / "users.parquet")
