@@ -84,9 +84,13 @@ def nearest(
         sums[crowd.first + users[row], 1] = 0
         for at in range(count):
             other = np.uint32(touched[at])
+            prefetch(crowd.occasions, touched[min(at + 32, count - 1)])
             likeness[at] = sums[other, 1] / np.sqrt(crowd.occasions[other] + np.float32(_SHRINKAGE))
             sums[other, 1] = likeness[at]
-        for at in range(strongest(touched[:count], likeness, found[row])):
+        size = strongest(touched[:count], likeness, found[row])
+        for at in range(size):
+            prefetch(crowd.stamps, found[row, at])
+        for at in range(size):
             other = found[row, at]
             for column in range(2):
                 fade = fading(min((now - crowd.stamps[other]) / HALF_LIVES[column], 30))

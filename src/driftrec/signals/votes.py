@@ -11,6 +11,7 @@ from driftrec.kernels.rows import RowArrays
 from driftrec.kernels.tiles import prefetch
 
 _local = threading.local()
+_AHEAD = 6
 _BINS, _BIN_SHIFT = 256, 19  # sixteen bins to each halving of a float
 
 
@@ -43,15 +44,19 @@ def tally(
     for row in rows:
         prefetch(matrix.start, row)
         prefetch(matrix.size, row)
-    for voter in range(len(rows)):
-        if rows[voter] < 0:
-            break
-        coming = rows[min(voter + 2, len(rows) - 1)]
+    for voter in range(-_AHEAD, len(rows)):
+        coming = rows[voter + _AHEAD] if voter + _AHEAD < len(rows) else -1
         if coming >= 0:
             end = matrix.start[coming] + matrix.size[coming]
-            for at in range(end - min(length, matrix.size[coming]), end, 8):
-                prefetch(keys, at)
-                prefetch(values, at * (last + 1))
+            start = end - min(length, matrix.size[coming])
+            for at in range(start, end + 15, 16):
+                prefetch(keys, min(at, end - 1))
+            for at in range(start * (last + 1), end * (last + 1) + 15, 16):
+                prefetch(values, min(at, end * (last + 1) - 1))
+        if voter < 0:
+            continue
+        if rows[voter] < 0:
+            break
         first, second = weights[voter, 0], weights[voter, 1]
         end = matrix.start[rows[voter]] + matrix.size[rows[voter]]
         # Unsigned positions spare Numba a test for negative ones.
