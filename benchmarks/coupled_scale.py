@@ -17,32 +17,19 @@ import polars as pl
 
 import driftrec as dr
 from benchmarks.common import apart, hardware, print_table, timed
-from benchmarks.logs import TASKS, Task
+from benchmarks.logs import SHAPES, TASKS, Task, large, write_large
 from driftrec.kernels.executor import Threads
 from driftrec.progress import quiet
 from driftrec.tensor import crowd
 from driftrec.tensor.cells import Cells
 from driftrec.tensor.sides import merged
 
-SHAPES = {"deep": (1000, 200_000, "54mo"), "wide": (1_000_000, 100_000, "2y")}
-EVENTS, SEEDS, SAMPLE = 20_000_000, range(3), 5000
+SEEDS, SAMPLE = range(3), 5000
 SMALL = {name: TASKS[name] for name in ("retail", "journey", "movies")} | {
     "simulated": Task(
         lambda: dr.simulate(500_000, 25_000, 5000, ratings=False), "2025-01-01", "60d", "allow"
     )
 }
-
-
-def simulated(name: str, divisor: int = 1) -> dr.EventLog:
-    users, items, span = SHAPES[name]
-    return dr.simulate(EVENTS // divisor, users // divisor, items, span=span, ratings=False)
-
-
-def write(name: str, divisor: int, folder: Path) -> None:
-    log = simulated(name, divisor)
-    log.to_frame().write_parquet(folder / "events.parquet")
-    users = log.user_attributes.table
-    users.rename({users.columns[0]: "user"}).write_parquet(folder / "users.parquet")
 
 
 class Timed(dr.EUPDCTF):
@@ -58,7 +45,7 @@ def fit(folder: Path, **settings: object) -> dict[str, object]:
     with quiet():
         Timed(**settings).fit(dr.simulate(5000)).recommend()  # loads the kernels
         model = Timed(**settings)
-        whole, _ = timed(lambda: model.fit(folder / "events.parquet", folder / "users.parquet"))
+        whole, _ = timed(lambda: model.fit(folder / "events", folder / "users.parquet"))
         listing, _ = timed(model.recommend)
     facts = model.describe()
     return {
@@ -74,7 +61,7 @@ def fits(options: argparse.Namespace) -> None:
     def row(name: str, divisor: int) -> dict[str, object]:
         neighbours = options.neighbours if name == "wide" else None
         with TemporaryDirectory() as folder:
-            apart(write, name, divisor, Path(folder))
+            apart(write_large, name, divisor, Path(folder))
             found, peak = apart(
                 fit, Path(folder), neighbours=neighbours, iterations=options.iterations
             )
@@ -132,7 +119,7 @@ def recall(options: argparse.Namespace) -> None:
     table = [
         row for name, task in SMALL.items() for row in rows(name, task.log(), (None, 0.4, 0.1))
     ]
-    print_table([*table, *rows("wide", simulated("wide"), (None, 0.1))], "Recall of neighbours")
+    print_table([*table, *rows("wide", large("wide"), (None, 0.1))], "Recall of neighbours")
 
 
 def ranking(options: argparse.Namespace) -> None:

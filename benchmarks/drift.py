@@ -3,7 +3,6 @@
 Both sides start from the same `EventLog` in memory, and use every core.
 """
 
-import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -11,26 +10,15 @@ from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from threadpoolctl import threadpool_limits
 
 import driftrec as dr
-from benchmarks.common import best_times, hardware, peak_memory, print_table, timed
+from benchmarks.common import apart, best_times, hardware, print_table, timed
 from benchmarks.logs import TASKS, Task
+from benchmarks.peers import implicit_als
 from driftrec.backtest.ranking import ranking_metrics
 from driftrec.data.clock import Duration
 
 LOGS = ("journey", "movies")
-
-
-def implicit_als(log: dr.EventLog, **settings: object):
-    from implicit.als import AlternatingLeastSquares
-
-    shape = (len(log.users), len(log.items))
-    counts = csr_matrix((np.ones(len(log), np.float32), (log.user, log.item)), shape)
-    with threadpool_limits(1, "blas"):  # as its documentation asks
-        model = AlternatingLeastSquares(random_state=0, **settings)
-        model.fit(counts, show_progress=False)
-    return model, counts
 
 
 def implicit_lists(model, counts: csr_matrix, task: Task) -> np.ndarray:
@@ -44,7 +32,7 @@ def whole_job() -> None:
         seconds = best_times(
             {
                 "drift": lambda: dr.Drift(horizon=task.horizon).fit(log).recommend(seen=task.seen),
-                "implicit": lambda: implicit_lists(*implicit_als(log), task),
+                "implicit": lambda: implicit_lists(*implicit_als(log.user, log.item), task),
             }
         )
         return {"log": name, **seconds, "ratio": seconds["implicit"] / seconds["drift"]}
@@ -56,8 +44,10 @@ def ndcg(lists: np.ndarray, past: dr.EventLog, future: dr.EventLog) -> float:
     """nDCG@10 of a users × 10 matrix of items, over the users known before the cut."""
     pairs = np.unique(future.user.astype(np.int64) << 32 | future.item)
     users, relevant = np.unique(pairs >> 32, return_counts=True)
+    known = np.isin(users, past.user)
+    users, relevant = users[known], relevant[known]
     hits = np.isin(users[:, None] << 32 | lists[users], pairs)
-    return float(ranking_metrics(hits, relevant, 10)["ndcg"][np.isin(users, past.user)].mean())
+    return float(ranking_metrics(hits, relevant, 10)["ndcg"].mean())
 
 
 def factors() -> None:
@@ -66,7 +56,7 @@ def factors() -> None:
         cut = log.clock.tick(task.end) - Duration.parse(task.horizon).ticks(log.clock)
         past, future = log.take(log.time < cut), log.take(log.time >= cut)
         ours = dr.CTFALS(rank=rank, iterations=15, horizon=task.horizon)
-        theirs = partial(implicit_als, past, factors=rank, iterations=15)
+        theirs = partial(implicit_als, past.user, past.item, factors=rank, iterations=15)
         fitted = []
         jobs = {"ctf-als": lambda: ours.fit(past), "implicit": lambda: fitted.append(theirs())}
         seconds = best_times(jobs)
@@ -107,7 +97,7 @@ def live(log: dr.EventLog) -> dict[str, object]:
     updates = microseconds(model.update, batches, each=100)
     whole |= {f"list, {name}, µs": value for name, value in lists.items()}
     whole |= {f"update, {name}, µs an event": updates[name] for name in ("median", "mean")}
-    return whole | {"peak, GB": peak_memory() / 1e9}
+    return whole
 
 
 def _live(name: str | int) -> dict[str, object]:
@@ -117,17 +107,15 @@ def _live(name: str | int) -> dict[str, object]:
     return {"log": name if isinstance(name, str) else "simulated"} | live(log)
 
 
-def apart(*logs: str | int) -> None:
-    """Each log in a process of its own, so that the peak of memory is its own."""
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        print_table(pool.map(_live, logs, chunksize=1), "drift, from Python")
+def lives(*logs: str | int) -> None:
+    rows = [apart(_live, log) for log in logs]
+    print_table([row | {"peak, GB": peak / 1e9} for row, peak in rows], "drift, from Python")
 
 
 PARTS = {
     "whole": whole_job,
     "factors": factors,
-    "live": partial(apart, "journey"),
-    "scale": partial(apart, 2_000_000, 20_000_000),
+    "live": partial(lives, "journey", 2_000_000, 20_000_000),
 }
 
 if __name__ == "__main__":

@@ -13,8 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import driftrec as dr
 from benchmarks.common import best_times, hardware, print_table
-from benchmarks.coupled_scale import simulated
-from benchmarks.logs import TASKS
+from benchmarks.logs import TASKS, large
 from benchmarks.peers import implicit_als
 from driftrec.kernels.products import ItemVectors
 from driftrec.progress import quiet
@@ -31,7 +30,7 @@ def share_scored(model: dr.CTFALS, seen: str) -> float:
 
 def measure(name: str) -> dict[str, object]:
     wide = name == "wide"
-    log = simulated(name, 10).ordered() if wide else TASKS[name].log()
+    log = large(name, 10).ordered() if wide else TASKS[name].log()
     seen = "exclude" if wide else TASKS[name].seen
     model = dr.CTFALS().fit(log.to_frame())
     peer, counts = implicit_als(log.user, log.item, factors=64, iterations=2)

@@ -41,7 +41,7 @@ def read_state(path: str | os.PathLike[str]) -> State:
     if not Path(path).is_file():
         raise ModelFileError(f"There is no model file at {path}.")
     try:
-        with safe_open(path, "numpy") as archive:
+        with safe_open(path, "numpy", backend="pread") as archive:
             header = archive.metadata() or {}
             if _MARK not in header:
                 raise ModelFileError(f"{path} is not a driftrec model file.")
