@@ -15,7 +15,6 @@ from .evaluation.papers import reproduce as reproduce
 from .evaluation.protocols import evaluate as evaluate
 from .evaluation.result import Evaluation as Evaluation
 from .models.base import Model as Model
-from .models.base import load as load
 from .models.btmf import BTMF as BTMF
 from .models.catalogue import list_models as list_models
 from .models.catalogue import list_settings as list_settings
@@ -26,6 +25,7 @@ from .models.eupd_ctf import EUPDCTF1 as EUPDCTF1
 from .models.eupd_ctf import UPDCTF as UPDCTF
 from .models.explanation import Explanation as Explanation
 from .models.item_mean import ItemMean as ItemMean
+from .models.loading import load as load
 from .models.neural.deeprec import DeepRec as DeepRec
 from .models.neural.gru4rec import GRU4Rec as GRU4Rec
 from .models.neural.rrn import RRN as RRN

@@ -6,15 +6,22 @@ import signal
 import socket
 import threading
 import time
+from contextlib import closing, nullcontext
+from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
+from distributed import Client
 from polars.testing import assert_frame_equal
 
 import driftrec as dr
+from driftrec.cli import main
 from driftrec.cluster import connection, seats
+from driftrec.cluster.hosted import Hosted
 from driftrec.data.attributes import ID
 from driftrec.data.log import EventLog
+from driftrec.serving.service import Service
 from tests.cluster.states import assert_same
 
 MODELS = {
@@ -127,6 +134,48 @@ def test_a_frame_of_one_user_is_fitted_by_one_worker(cluster):
     frame = pl.DataFrame({"who": ["a"] * 3, "item": ["x", "y", "x"], "time": [1, 2, 3]})
     lists = (dr.Drift().fit(frame, cluster=c, user_col="who").recommend() for c in (None, cluster))
     assert_frame_equal(*lists)
+
+
+def test_workers_that_are_threads_of_this_process_share_no_array(files, local):
+    def build(executor, _):
+        sent = np.zeros(3)
+        arrived = executor.team.gather(sent)
+        executor.team.gather(sent.fill(1))
+        return None, arrived[1].tolist()
+
+    options = {"n_workers": 2, "processes": False, "host": None, "dashboard_address": "127.0.0.1:0"}
+    with Client(**options, worker_dashboard_address="127.0.0.1:0") as client:
+        assert Hosted(client, build, lambda size: [None] * size).summary == [0, 0, 0]
+        assert_frame_equal(dr.Drift().fit(*files, cluster=client).recommend(), local.recommend())
+
+
+def test_the_commands_fit_list_update_and_serve_a_folder(
+    files, cluster, local, tmp_path, monkeypatch
+):
+    def run(*words):
+        with pytest.raises(SystemExit) as ending:
+            main(list(map(str, words)))
+        assert ending.value.code == 0
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("driftrec.cluster.connect", lambda *_: nullcontext(cluster))
+    run("fit", files[0], "--users", files[1], "--items", files[2], "-o", "model", "--cluster", "it")
+    run("recommend", "model", "--where", "topic=Topic 1", "-o", "lists.parquet", "--cluster", "it")
+    assert_frame_equal(
+        pl.read_parquet("lists.parquet"), local.recommend(where={"topic": "Topic 1"})
+    )
+    run("inspect", "model")
+    with closing(Service(tmp_path / "state", tmp_path / "model")) as service:
+        assert service.live.model.describe() == local.describe()
+    run("update", "model", files[0])
+    assert dr.load("model").describe()["events"] == 18_000
+
+
+def test_a_folder_that_a_worker_does_not_see_is_refused(cluster, tmp_path, monkeypatch):
+    connection.check_shared(cluster, tmp_path)
+    monkeypatch.setattr(connection, "os", SimpleNamespace(path=SimpleNamespace(exists=str.isspace)))
+    with pytest.raises(dr.ClusterError, match="does not see"):
+        connection.check_shared(cluster, tmp_path)
 
 
 def test_the_workers_notices_and_errors_reach_the_client(cluster, tmp_path, caplog, monkeypatch):

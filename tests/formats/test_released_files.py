@@ -1,6 +1,7 @@
 """A model file from any release opens in every later one, and gives the scores that it gave then.
 
-Each folder beside this file is one format. `python -m tests.formats.test_released_files` adds the
+Each folder beside this file is one format, and `NAME.sharded` is a folder that two workers wrote.
+`python -m tests.formats.test_released_files` adds the
 files that the current format lacks. It never replaces one.
 """
 
@@ -35,14 +36,17 @@ def test_a_released_file_gives_its_scores_and_goes_on_learning(path):
 
 
 def test_every_model_has_a_file_in_the_current_format():
-    assert {path.stem for path in (HERE / str(FORMAT)).glob("*.driftrec")} == set(model_names())
+    assert {path.stem for path in (HERE / str(FORMAT)).glob("*.driftrec")} >= set(model_names())
 
 
 if __name__ == "__main__":
-    for name in model_names():
-        path = HERE / str(FORMAT) / f"{name}.driftrec"
+    places = [(name, name, None) for name in model_names()]
+    places += [(name, f"{name}.sharded", "local") for name in ("drift", "ctf-als", "eupd-ctf2")]
+    for name, stem, cluster in places:
+        path = HERE / str(FORMAT) / f"{stem}.driftrec"
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
-            fitted = dr.create(name, **SETTINGS[name]).fit(dr.simulate(60, users=4, items=6))
+            fitted = dr.create(name, **SETTINGS[name])
+            fitted.fit(dr.simulate(60, users=4, items=6), cluster=cluster)
             fitted.save(path)
             scores(fitted).select("user", "item", "score").write_csv(path.with_suffix(".csv"))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from driftrec import __version__
 from driftrec.errors import ClusterError, InputError, UnsupportedError
 from driftrec.kernels.executor import Threads
+from driftrec.progress import notice
 
 if TYPE_CHECKING:
     from distributed import Client, LocalCluster
@@ -61,6 +62,8 @@ def workers(client: "Client", hoped_for: int = 1, patience: float = 0.0) -> list
     if client.status != "running":
         raise ClusterError("The connection to the Dask cluster is closed.")
     start = time.monotonic()
+    if not client.nthreads():
+        notice("Waiting for the Dask cluster to have a worker.")
     while len(found := sorted(client.nthreads())) < hoped_for:
         if time.monotonic() - start >= (patience if found else _SECONDS_FOR_A_WORKER):
             break

@@ -73,13 +73,15 @@ class Hosted(Generic[Kept]):
         while True:
             if self._client.status != "running":
                 raise ClusterError(
-                    "The connection to the Dask cluster that held this model is closed. Save a "
-                    "model before you close its client."
+                    "The connection to the Dask cluster is closed or broken, and the model was on "
+                    "its workers. Save a model before you close its client."
                 )
             try:
                 if not self._seats:
                     self._begin(workers(self._client, size, _SECONDS_FOR_A_RESTART)[: self._most])
                 return job()
+            except OSError as error:
+                raise ClusterError(f"The Dask scheduler has stopped answering: {error}") from error
             except TooFewUsersError as error:
                 self._most = error.args[0]
             except _LostError:
@@ -89,7 +91,8 @@ class Hosted(Generic[Kept]):
                         f"The cluster lost a worker {losses} times in this job, as when workers "
                         "run out of memory. Give them more, or start more of them."
                     ) from None
-                notice("A worker was lost, so the work starts again.")
+                if self._client.status == "running":
+                    notice("A worker was lost, so the work starts again.")
             _disband(self._client, self._seats)
 
     def _begin(self, addresses: list[str]) -> None:
@@ -130,38 +133,39 @@ class Hosted(Generic[Kept]):
         return self._client.submit(function, *arguments, workers=[address], pure=False)
 
     def _results(self, runs: list[Any], listen: bool = False) -> list[Any]:
-        """Wait for these tasks, and meanwhile for any sign that a member is gone."""
+        """Wait for these tasks. With `listen`, show the first member's notices and progress."""
         from driftrec.cluster.seats import DisbandedError, hear
 
-        start, heard, over = time.monotonic(), None, False
-        due = start + _SECONDS_BETWEEN_NEWS
+        start, ended = time.monotonic(), False
+        with listening(self._told) as tell:
+            while not ended:
+                ended = self._wait(runs, start)
+                if listen:
+                    tell(self._results([self._submit(hear, self._seats[0])])[0])
         try:
-            with listening(self._told) as tell:
-                while not over:
-                    ended = all(run.done() for run in runs) or any(map(_failed, runs))
-                    if time.monotonic() >= due or ended:
-                        due = time.monotonic() + _SECONDS_BETWEEN_NEWS
-                        if not self._client.nthreads().keys() >= {*self._addresses.values()}:
-                            raise _LostError
-                        if listen and heard is None:
-                            heard, last = self._submit(hear, self._seats[0]), ended
-                    if any(map(_failed, self._seats)):
-                        raise _LostError
-                    over = ended and not listen
-                    if heard is not None and heard.done():
-                        tell(heard.result().content)
-                        heard, over = None, last
-                    nap = min(_LONGEST_NAP, (time.monotonic() - start) / 20)
-                    time.sleep(0.001 if ended else nap)
             for failed in filter(_failed, runs):
                 failed.result()
             return [result.content for result in self._client.gather(runs)]
         except (DisbandedError, CancelledError) as error:
             raise _LostError from error
-        except RuntimeError as error:
-            if any(map(_failed, self._seats)):
-                raise _LostError from error
+        except RuntimeError:  # which is also what Dask raises for a lost actor
+            self._count_heads()
             raise
+
+    def _wait(self, runs: list[Any], start: float) -> bool:
+        """Wait a short while. Returns whether all these tasks have ended, or one has failed."""
+        due = time.monotonic() + _SECONDS_BETWEEN_NEWS
+        while not (ended := all(run.done() for run in runs) or any(map(_failed, runs))):
+            if (now := time.monotonic()) >= due:
+                break
+            time.sleep(min(_LONGEST_NAP, (now - start) / 20))
+        self._count_heads()
+        return ended
+
+    def _count_heads(self) -> None:
+        present = self._client.nthreads().keys() if self._client.status == "running" else set()
+        if not present >= {*self._addresses.values()} or any(map(_failed, self._seats)):
+            raise _LostError
 
 
 def _failed(future: Any) -> bool:

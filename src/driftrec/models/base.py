@@ -15,7 +15,7 @@ from driftrec.data.clock import Moment
 from driftrec.data.ids import Id, as_id, as_ids
 from driftrec.data.log import EventLog
 from driftrec.data.reading import Source, read_attributes, read_events, read_more, read_pairs
-from driftrec.errors import InputError, ModelFileError, UnsupportedError
+from driftrec.errors import InputError, UnsupportedError
 from driftrec.kernels.arrays import State
 from driftrec.kernels.executor import Executor, Threads, single_threaded_blas
 from driftrec.models import listing
@@ -23,9 +23,8 @@ from driftrec.models.contract import Method, S
 from driftrec.models.explanation import Explanation
 from driftrec.models.ledger import Ledger
 from driftrec.models.listing import Filters, Seen
-from driftrec.models.registry import model_class
-from driftrec.models.shards import read_model, write_model
-from driftrec.tensor.device import choose_device
+from driftrec.models.loading import restored
+from driftrec.models.shards import write_model
 
 if TYPE_CHECKING:
     from driftrec.cluster import Cluster
@@ -75,24 +74,6 @@ class Model(Method[S]):
             fresh._remote = Remote.fit(type(self), self.settings, cluster, count, events, reading)
         self._become(fresh)
         return self
-
-    @classmethod
-    def check_place(cls, cluster: "Cluster | None", device: str | None) -> None:
-        """Refuse a place to fit that this model or this machine cannot use, before any work."""
-        if cluster is not None and device is not None:
-            raise InputError("Give either a cluster or a device.")
-        if cluster is not None and not cls.per_user:
-            raise UnsupportedError(
-                f"{cls.name} cannot be fitted on a cluster. drift, ctf-als and the three EUPD-CTF "
-                "models can, and any model can be listed or evaluated on one."
-            )
-        if device is not None and not cls.takes_device:
-            raise UnsupportedError(
-                f"{cls.name} runs on the processor alone, so it takes no device. The three "
-                "EUPD-CTF models and the neural ones do."
-            )
-        if device is not None:
-            cls._check_device(device)
 
     def recommend(
         self,
@@ -251,11 +232,7 @@ class Model(Method[S]):
     def __reduce__(self) -> tuple[Any, ...]:
         """Lets `copy.deepcopy` and process pools carry a model, which its lock would prevent."""
         with self._lock:
-            return _restored, (copy.deepcopy(self._whole_state()),)
-
-    @classmethod
-    def _check_device(cls, device: str) -> None:
-        choose_device(device, cls.name)
+            return restored, (copy.deepcopy(self._whole_state()),)
 
     def _learn_from(self, read: Callable[[], EventLog], executor: Executor) -> None:
         """No variable here holds the log, so that a fit can free what it has done with."""
@@ -283,7 +260,7 @@ class Model(Method[S]):
     def _fitted(self) -> Ledger:
         """The ledger. A model on a cluster first moves to this machine."""
         if remote := self._remote:
-            self._become(_restored(remote.state()))
+            self._become(restored(remote.state()))
             remote.close()
         if not hasattr(self, "ledger"):
             raise UnsupportedError(f"This {self.name} model has not been fitted. Call fit first.")
@@ -309,35 +286,6 @@ class Model(Method[S]):
         if (code := ids.codes.get(as_id(value))) is None:
             raise InputError(f"The model does not know the {side} {as_id(value)!r}.")
         return code
-
-
-def load(path: str | os.PathLike[str], *, cluster: "Cluster | None" = None) -> Model[Any]:
-    """Read a model that `save` wrote. With a `cluster`, its workers read and keep it."""
-    if cluster is None:
-        return opened(read_model(path)[0], path)
-    from driftrec.models.remote import Remote
-
-    remote = Remote.load(path, cluster)
-    model = model_class(remote.facts["model"])(**remote.facts["settings"])
-    model._remote = remote
-    return model
-
-
-def opened(state: State, path: str | os.PathLike[str]) -> Model[Any]:
-    try:
-        return _restored(state)
-    except (KeyError, TypeError, ValueError) as error:
-        raise ModelFileError(
-            f"{path} holds a model that this release cannot use: {error}"
-        ) from error
-
-
-def _restored(state: State) -> Model[Any]:
-    model = model_class(state["model"])(**state["settings"])
-    if "ledger" in state:
-        model.ledger = Ledger.restore(state["ledger"])
-        model._restore(state["learned"])
-    return model
 
 
 def _executor(threads: int | Executor | None) -> Executor:

@@ -9,12 +9,14 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 import polars as pl
 
 from driftrec.data.log import EventLog
+from driftrec.errors import InputError, UnsupportedError
 from driftrec.kernels.arrays import Array, Codes, Floats, Longs, Mask, State, Ticks
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.rows import RowArrays
 from driftrec.kernels.team import Team
 from driftrec.models.ledger import Ledger
 from driftrec.models.settings import Settings
+from driftrec.tensor.device import choose_device
 
 S = TypeVar("S", bound=Settings)
 
@@ -89,6 +91,28 @@ class Method(ABC, Generic[S]):
     def abilities(cls) -> list[str]:
         hooks = ABILITIES.items()
         return [name for name, hook in hooks if getattr(cls, hook) is not getattr(Method, hook)]
+
+    @classmethod
+    def check_place(cls, cluster: object, device: str | None) -> None:
+        """Refuse a place to fit that this model or this machine cannot use, before any work."""
+        if cluster is not None and device is not None:
+            raise InputError("Give either a cluster or a device.")
+        if cluster is not None and not cls.per_user:
+            raise UnsupportedError(
+                f"{cls.name} cannot be fitted on a cluster. drift, ctf-als and the three EUPD-CTF "
+                "models can, and any model can be listed or evaluated on one."
+            )
+        if device is not None and not cls.takes_device:
+            raise UnsupportedError(
+                f"{cls.name} runs on the processor alone, so it takes no device. The three "
+                "EUPD-CTF models and the neural ones do."
+            )
+        if device is not None:
+            cls._check_device(device)
+
+    @classmethod
+    def _check_device(cls, device: str) -> None:
+        choose_device(device, cls.name)
 
     @abstractmethod
     def _fit(self, log: EventLog, executor: Executor) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,10 +22,11 @@ from driftrec.kernels.arrays import Codes, State
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.team import TooFewUsersError
 from driftrec.models import shards
-from driftrec.models.base import Model, opened
+from driftrec.models.base import Model
 from driftrec.models.history import History
 from driftrec.models.ledger import Ledger
 from driftrec.models.listing import require_room
+from driftrec.models.loading import opened
 from driftrec.models.settings import Settings
 
 
@@ -103,7 +105,9 @@ class Remote:
     def state(self) -> State:
         """The whole model, brought to this machine."""
         parts = self._hosted.each(_parts, only=None if self._sharded else 1)
-        return shards.joined(parts[0][0] or {}, [own for _, own in parts])
+        # Arrays arrive as views of Dask's buffers. Joining copies them, and so must the rest be.
+        owns = [own for _, own in parts] if parts[1:] else [deepcopy(parts[0][1])]
+        return shards.joined(deepcopy(parts[0][0] or {}), owns)
 
     def close(self) -> None:
         self._hosted.close()

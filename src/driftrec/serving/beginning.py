@@ -12,9 +12,9 @@ from safetensors import safe_open
 
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError
-from driftrec.models.base import load
 from driftrec.models.file import is_model_file, main_file
 from driftrec.models.ledger import Ledger
+from driftrec.models.loading import load
 from driftrec.progress import notice
 from driftrec.serving.state import archive
 from driftrec.serving.state.entries import Catalogue

@@ -15,8 +15,8 @@ from driftrec.errors import InputError, UnsupportedError
 from driftrec.kernels.arrays import Doubles
 from driftrec.kernels.executor import Threads
 from driftrec.models import listing
-from driftrec.models.base import load
 from driftrec.models.listing import Filters, Seen
+from driftrec.models.loading import load
 from driftrec.models.ratings import Scale
 from driftrec.serving.refusals import blaming
 from driftrec.serving.state.entries import Entry, Kind
