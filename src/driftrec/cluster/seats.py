@@ -76,16 +76,16 @@ class _Members(Team):
     def __init__(self, seats: list[Any], member: int) -> None:
         self.member, self.size, self._seats = member, len(seats), seats
         # Between workers that are threads of one process, Dask hands over the very objects.
-        self._pack = deepcopy if get_worker().address.startswith("inproc://") else lambda x: x
+        self._must_copy = get_worker().address.startswith("inproc://")
         self._inboxes = _seat(seats[member].key).inboxes
 
     def exchange(self, parcels: Sequence[Parcel]) -> list[Parcel]:
         _seat(self._seats[self.member].key)
         # Each starts with its next, so that they do not all send to one member at once.
         others = [(self.member + step) % self.size for step in range(1, self.size)]
+        sent = deepcopy(parcels) if self._must_copy else parcels
         try:
-            posts = [(self._seats[m], Wrapped(self._pack(parcels[m]))) for m in others]
-            for receipt in [seat.post(self.member, parcel) for seat, parcel in posts]:
+            for receipt in [self._seats[m].post(self.member, Wrapped(sent[m])) for m in others]:
                 self._await(receipt.result)
         except (OSError, RuntimeError) as error:  # the second is Dask's for a lost actor
             raise DisbandedError from error

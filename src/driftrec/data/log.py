@@ -141,7 +141,7 @@ def _order(times: Ticks, ties: Hashes, team: Team) -> Longs:
 
 
 def _dense_ranks(times: Ticks) -> Hashes:
-    falls = np.count_nonzero(times[1:] < times[:-1])
+    falls = int(np.count_nonzero(times[1:] < times[:-1]))
     # The stable sort merges a few runs that are in order, and is the slower for anything else.
     rows = np.argsort(times, stable=falls < _FEW_RUNS) if falls else slice(None)
     rising, steps = times[rows], np.zeros(len(times), bool)

@@ -53,28 +53,12 @@ class ItemSide:
         for job in beside:
             job()
         ends = team.joined(np.append(position[:1], position[-1:] + 1))
-        first, stop, step = (
-            ends.min(initial=2**62),
-            ends.max(initial=0),
-            _EVENTS_IN_A_ROUND * team.size,
-        )
-        for start, end in pairwise(np.searchsorted(position, range(first, stop + step, step))):
-            some = events.take(rows := slice(start, end))
-            own = (
-                some.user + np.int32(self._first_user),
-                some.crowd_time,
-                some.liking,
-                some.volume,
-            )
-            more = [column[rows] for column in meant]
-            more += [self._places(some, meant.weight[rows]), position[rows]]
-            *dealt, arrival = team.deal(self._borders, some.item, *own, *more)
-            order = np.argsort(arrival, kind="stable")  # which merges the senders' runs
-            item, user, time, liking, volume, *rest, spots = (
-                column.take(order) for column in dealt
-            )
-            item -= self._first_item
-            self._count(Events(user, item, time, time, liking, volume), Occasions(*rest), spots)
+        step = _EVENTS_IN_A_ROUND * team.size
+        rounds = range(ends.min(initial=2**62), ends.max(initial=0) + step, step)
+        for start, stop in pairwise(np.searchsorted(position, rounds)):
+            rows = slice(start, stop)
+            some = Occasions._make(column[rows] for column in meant)
+            self._count(*self._dealt(events.take(rows), some, position[rows]))
 
     def trend(self) -> Floats:
         """Every item's counts."""
@@ -88,6 +72,18 @@ class ItemSide:
             signals.item_queues = Queues(rows, team.joined(self._queues.stamps))
         if self._streams:
             signals.links = self._streams.links(linked, self._executor)
+
+    def _dealt(
+        self, events: Events, meant: Occasions, position: Longs
+    ) -> tuple[Events, Occasions, Longs]:
+        """The team's events of this member's items, in order, with their places in the stream."""
+        user, places = events.user + np.int32(self._first_user), self._places(events, meant.weight)
+        columns = (user, events.crowd_time, events.liking, events.volume, places, *meant, position)
+        *dealt, arrived = self._executor.team.deal(self._borders, events.item, *columns)
+        order = np.argsort(arrived, kind="stable")  # which merges the senders' runs
+        item, user, time, liking, volume, places, *rest = (column.take(order) for column in dealt)
+        item -= self._first_item
+        return Events(user, item, time, time, liking, volume), Occasions(*rest), places
 
     def _places(self, events: Events, weights: Floats) -> Longs:
         if self._streams is None:

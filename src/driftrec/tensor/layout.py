@@ -59,7 +59,7 @@ class Split:
         """The borders of this member's blocks, among its own rows."""
 
     def __len__(self) -> int:
-        return self.stop - self.first
+        return int(self.stop - self.first)
 
     @property
     def blocks(self) -> list[tuple[int, int]]:
@@ -115,7 +115,8 @@ class Layout:
         """Where rows that this member holds lie, from their numbers in the whole team's stack."""
         above = offsets(np.array([split.height for split in self.splits]))[:-1]
         shifts = self.starts[:-1] - above - [split.first for split in self.splits]
-        return numbers + shifts.astype(np.int32)[np.searchsorted(above, numbers, "right") - 1]
+        own: Array = shifts.astype(np.int32)[np.searchsorted(above, numbers, "right") - 1]
+        return numbers + own
 
     def start(self, seed: int) -> Doubles:
         """Random positive factors whose columns have unit length."""

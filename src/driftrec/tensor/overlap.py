@@ -98,7 +98,8 @@ def list_partners(
     """
     user_count, done = len(had.order), 0
     sums, found = np.zeros(4 * user_count, np.float32), np.empty(user_count, np.float32)
-    met, nearness = np.empty(len(had.places), np.int32), np.empty(user_count, np.float64)
+    met = np.empty(len(had.places), np.int32)
+    nearness: Array = np.empty(user_count, np.float64)
     best_of_one = _nearness(np.float32(1.000001 / max(omega, 1)), np.float32(1))
     for at in range(len(rows)):
         row, kept = rows[at], partners[done : done + sizes[at]]

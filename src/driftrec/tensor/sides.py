@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftrec.kernels.arrays import Codes, Doubles, Floats, Longs, offsets
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, Longs, offsets
 from driftrec.kernels.executor import Executor
 from driftrec.kernels.grouping import grouped
 from driftrec.kernels.jit import lean_kernel
@@ -73,18 +73,19 @@ def sides(
 def merged(blocks: list[Fibres]) -> Fibres:
     """The blocks in order of left row and period. Parts of one fibre join in order of block."""
     blocks = [block for block in blocks if len(block.left)] or [_NO_FIBRES]
-    left, period, sizes = (np.concatenate([block[at] for block in blocks]) for at in range(3))
+    columns: list[tuple[Array, ...]] = [*blocks]
+    left, period, sizes = (np.concatenate([block[at] for block in columns]) for at in range(3))
     keys = left.astype(np.int64) << 32 | period
     if len(blocks) == 1 and (keys[1:] > keys[:-1]).all():
-        return Fibres(*(np.require(column, requirements="W") for column in blocks[0]))
+        return Fibres(*(np.require(column, requirements="W") for column in columns[0]))
     order = np.argsort(keys, kind="stable")
     starts, runs, targets = offsets(sizes[order]), run_starts(keys[order]), np.empty_like(sizes)
     targets[order] = starts[:-1]
     right, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
-    for block in blocks:
-        sources = (np.require(column, requirements="W") for column in block[2:])
-        _place(*sources, targets, right, values)
-        targets = targets[len(block.left) :]
+    for block in columns:
+        counts, rights, known = (np.require(column, requirements="W") for column in block[2:])
+        _place(counts, rights, known, targets, right, values)
+        targets = targets[len(counts) :]
     heads = order[runs[:-1]]
     return Fibres(left[heads], period[heads], np.diff(starts[runs]), right, values)
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from driftrec.kernels.arrays import Codes, Floats, Longs, distinct, offsets
-from driftrec.kernels.jit import inlined, lean_kernel
+from driftrec.kernels.arrays import Array, Codes, Floats, Longs, distinct, offsets
+from driftrec.kernels.jit import inlined, lean_kernel, typed_int
 from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import LANES, load, splat, store, total
 from driftrec.tensor.cells import Cells, run_starts
@@ -47,7 +47,8 @@ class Fibres(NamedTuple):
         """Views of the fibres, which are in order of left row, between these rows."""
         firsts = np.searchsorted(self.left, borders.astype(np.int32))
         places = [firsts] * 3 + [offsets(self.sizes)[firsts]] * 2
-        columns = (np.split(column, at)[1:-1] for column, at in zip(self, places, strict=True))
+        whole: tuple[Array, ...] = self
+        columns = (np.split(column, at)[1:-1] for column, at in zip(whole, places, strict=True))
         return list(map(type(self), *columns))
 
 
@@ -112,7 +113,7 @@ def _fibre_errors(
         left, timing = load(factors, own_at, SLAB), load(factors, period_at, SLAB)
         scaled, pulled = left * timing, splat(0, SLAB)
         for cell in range(first, stop):
-            ahead = rights + others[np.uint64(min(np.int64(cell) + _AHEAD, last))] * width
+            ahead = rights + others[np.uint64(min(typed_int(cell) + _AHEAD, last))] * width
             prefetch(factors, ahead)
             prefetch(factors, ahead + LANES)
             at = others[cell] * width
