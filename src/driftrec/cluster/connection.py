@@ -46,7 +46,15 @@ def connect(cluster: Cluster, threads: int | None = None) -> Iterator["Client"]:
             target = cluster.strip()
             if target.lower() == "local":
                 each = Threads(1 if threads is None else threads).count
-                target = started.enter_context(local_cluster(Threads().count // each or 1, each))
+                try:
+                    target = started.enter_context(
+                        local_cluster(Threads().count // each or 1, each)
+                    )
+                except RuntimeError as error:
+                    raise ClusterError(
+                        "The local workers did not start. Each begins by importing the main "
+                        'script, so put its work under `if __name__ == "__main__":`.'
+                    ) from error
             try:
                 client = Client(target, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
             except (OSError, ValueError, TypeError) as error:
