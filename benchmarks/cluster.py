@@ -128,4 +128,5 @@ if __name__ == "__main__":
         (folder / "warm").mkdir()
         write_large("wide", 100, folder / "warm")
         apart(write_large, options.log, options.divisor, folder)
-        print_table(row for name in options.models for row in compare(name, folder, options))
+        for name in options.models:
+            print_table(compare(name, folder, options))
