@@ -1,6 +1,6 @@
 """From scores to lists: filters, cold starts and top-k, the same for every model."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Literal, Self, TypeAlias
@@ -26,7 +26,8 @@ Lists: TypeAlias = tuple[Codes, Floats]
 _SCORES_IN_A_BLOCK = 1 << 21
 _USERS_IN_A_BLOCK = 32
 _USERS_IN_A_SEARCH = 512
-_LONGEST_PROPOSED = 1000
+_LONGEST_SEARCHED, _LONGEST_PROPOSED = 1000, 400
+_LEAST_DEPTH, _WIDENING = 16, 3
 _BYTES_IN_A_ROW = 80
 _NO_KEYS = np.empty(0, np.int32)
 _NO_ROWS = SortedRows(np.zeros(1, np.int64), _NO_KEYS).arrays
@@ -85,6 +86,17 @@ class Filters:
         search(self.allowed, self.seen or _NO_ROWS, rows, items, scores)
         return items, scores
 
+    def best_within(self, depth: int, users: Codes, scored: Candidates, k: int) -> Lists:
+        """`best`, cut short where a list would reach below the `depth` best without a filter.
+
+        Candidates hold a user's best items. What lies further down among them is not the next best.
+        """
+        items, scores = self.best(users, scored, k)
+        if self.allowed is not _ALL:
+            top, values = Filters(_ALL, self.seen).best(users, scored, depth)
+            items[(scores < values[:, -1:]) & (top[:, -1:] >= 0)] = -1
+        return items, scores
+
 
 def best_lists(
     model: Method[Any],
@@ -107,15 +119,11 @@ def best_lists(
 
     # Candidates suit an open catalogue. A narrow filter could leave out the best allowed items.
     narrow = filters.allowed is not _ALL and filters.allowed.mean() < 0.9
-    propose = "candidates" in model.abilities() and k <= _LONGEST_PROPOSED
-    propose &= model.searches or not narrow
 
-    def fill(
-        rows: Array, step: int, score: Callable[[Array], Floats | Candidates | Search]
-    ) -> None:
+    def fill(rows: Array, step: int, lists_of: Callable[[Array], Lists]) -> None:
         def work(block: tuple[int, int]) -> None:
             part = rows[slice(*block)]
-            items[part], scores[part] = filters.best(users[part], score(part), k)
+            items[part], scores[part] = lists_of(part)
 
         executor.map(work, spans(len(rows), step))
 
@@ -125,17 +133,23 @@ def best_lists(
         score: Callable[[Array], Floats | Candidates],
     ) -> None:
         """List from candidates, and score every item for the users whom that leaves short."""
-        if propose:
-            unseen = filters.seen is not None
-            fill(
-                rows,
-                _USERS_IN_A_SEARCH if model.searches else _USERS_IN_A_BLOCK,
-                lambda part: model._candidates(users[part], at, k, unseen, described(part)),
-            )
+
+        def propose(length: int, part: Array) -> Lists:
+            own, unseen = users[part], filters.seen is not None
+            found = model._candidates(own, at, length, unseen, described(part))
+            if not isinstance(found, Candidates):
+                return filters.best(own, found, k)
+            return filters.best_within(max(_LEAST_DEPTH, length * 3 // 2), own, found, k)
+
+        for length in _lengths(model, k, narrow, filters.allowed is not _ALL):
+            step = _USERS_IN_A_SEARCH if model.searches else _USERS_IN_A_BLOCK
+            fill(rows, step, partial(propose, length))
             # A search is short only if the items are too few, or if it could not be made at all.
             rows = rows[items[:, 0 if model.searches else -1][rows] < 0]
-        if len(rows):
-            fill(rows, min(max(1, _SCORES_IN_A_BLOCK // item_count), 4 * _USERS_IN_A_BLOCK), score)
+            if not len(rows):
+                return
+        step = min(max(1, _SCORES_IN_A_BLOCK // item_count), 4 * _USERS_IN_A_BLOCK)
+        fill(rows, step, lambda part: filters.best(users[part], score(part), k))
 
     def score_warm(part: Array) -> Floats | Candidates:
         if not narrow:
@@ -161,6 +175,17 @@ def best_lists(
         serve(first, lambda part: pl.DataFrame(), lambda part: model._cold_scores(at)[None])
         items[rest], scores[rest] = items[first], scores[first]
     return cold, (items, scores)
+
+
+def _lengths(model: Method[Any], k: int, narrow: bool, filtered: bool) -> Iterator[int]:
+    """The lengths of list to get candidates for, in turn. A filter may take out the first best."""
+    if "candidates" not in model.abilities() or (narrow and not model.searches):
+        return
+    while k <= (_LONGEST_SEARCHED if model.searches else _LONGEST_PROPOSED):
+        yield k
+        if model.searches or not filtered:
+            return
+        k = _WIDENING * max(k, _LEAST_DEPTH * 2 // 3)
 
 
 def require_room(users: int, k: int) -> None:
