@@ -20,6 +20,8 @@ from driftrec.kernels.team import Team
 from driftrec.kernels.tiles import prefetch
 from driftrec.kernels.vectors import zeros
 
+_KEY = 2**32 - 1
+
 
 class RowArrays(NamedTuple):
     """What kernels see. Row r holds `keys[start[r] : start[r] + size[r]]`, and the same values."""
@@ -148,10 +150,11 @@ class SortedRows(Rows):
     def insert(self, rows: Codes, keys: Codes) -> None:
         """Add the pairs that are missing, with values of zero."""
         self.grow(int(rows.max(initial=-1)) + 1)
-        missing = _insert(self.arrays, rows, keys)
-        if len(missing):
-            self.reserve(rows[missing])
-            _insert(self.arrays, rows[missing], keys[missing])
+        pairs = np.sort((rows.astype(np.int64) << 32) | keys)
+        waiting = _insert(self.arrays, pairs)
+        if len(waiting):
+            self.reserve((waiting >> 32).astype(np.int32))
+            _insert(self.arrays, waiting)
 
 
 @inlined
@@ -191,22 +194,29 @@ def _find(rows: RowArrays, row_of: Codes, keys: Codes, chosen: Codes, places: Lo
 
 
 @kernel
-def _insert(rows: RowArrays, row_of: Codes, keys: Codes) -> Longs:
-    """Insert the pairs whose rows have room, and return the positions of the others."""
-    missing, count = np.empty(len(keys), np.int64), 0
-    for pair in range(len(keys)):
-        row, key = row_of[pair], keys[pair]
-        position, end = seek(rows, row, key), rows.start[row] + rows.size[row]
-        if position < end and rows.keys[position] == key:
-            continue
-        if rows.size[row] == rows.room[row]:
-            missing[count] = pair
+def _insert(rows: RowArrays, pairs: Longs) -> Longs:
+    """Merge sorted (row << 32 | key) pairs into rows that have room. Returns the other new ones."""
+    new, count, first = np.empty(len(pairs), np.int64), 0, 0
+    for at in range(len(pairs)):
+        row = pairs[at] >> 32
+        if (at == 0 or pairs[at] != pairs[at - 1]) and not holds(rows, row, pairs[at] & _KEY):
+            new[count] = pairs[at]
             count += 1
+        if at + 1 < len(pairs) and pairs[at + 1] >> 32 == row:
             continue
-        for source in range(end - 1, position - 1, -1):
-            move(rows, source, source + 1)
-        rows.keys[position] = key
-        for column in range(rows.values.shape[1]):
-            rows.values[position, column] = 0
-        rows.size[row] += 1
-    return missing[:count]
+        if rows.size[row] + count - first <= rows.room[row]:
+            # From the end, so that an entry moves once however many new ones come before it.
+            source = rows.start[row] + rows.size[row] - 1
+            rows.size[row] += count - first
+            while count > first:
+                key, target = new[count - 1] & _KEY, source + count - first
+                if source >= rows.start[row] and rows.keys[source] > key:
+                    move(rows, source, target)
+                    source -= 1
+                else:
+                    rows.keys[target] = key
+                    for column in range(rows.values.shape[1]):
+                        rows.values[target, column] = 0
+                    count -= 1
+        first = count
+    return new[:count]
