@@ -202,6 +202,13 @@ def test_what_a_cluster_cannot_do_is_refused(files, monkeypatch):
         dr.Drift().fit(*files, cluster=f"tcp://127.0.0.1:{unanswered.getsockname()[1]}")
 
 
+def test_a_port_that_is_no_schedulers_is_refused(files, monkeypatch):
+    monkeypatch.setattr(connection, "_SECONDS_TO_CONNECT", 0.5)
+    silent = socket.create_server(("127.0.0.1", 0))
+    with silent, pytest.raises(dr.ClusterError, match="is no Dask scheduler"):
+        dr.Drift().fit(*files, cluster=f"127.0.0.1:{silent.getsockname()[1]}")
+
+
 def test_workers_of_another_release_are_refused(files, cluster, monkeypatch):
     monkeypatch.setattr(connection, "__version__", "9.9")
     with pytest.raises(dr.ClusterError, match=r"has driftrec 0.*Install 9\.9"):

@@ -1,6 +1,7 @@
 """The arguments that several commands take, and how their text is read."""
 
 import json
+import logging
 import os
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -84,6 +85,8 @@ def connected(cluster: str | None, threads: int | None) -> AbstractContextManage
         return nullcontext()
     from driftrec.cluster import connect
 
+    # It would log a traceback for what the command then says in one message.
+    logging.getLogger("distributed.client").disabled = True
     return connect(cluster, threads)
 
 

@@ -1,11 +1,13 @@
 """From `--cluster` to a client whose workers can run this release."""
 
 import logging
+import multiprocessing
 import os
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -55,14 +57,30 @@ def connect(cluster: Cluster, threads: int | None = None) -> Iterator["Client"]:
                         "The local workers did not start. Each begins by importing the main "
                         'script, so put its work under `if __name__ == "__main__":`.'
                     ) from error
-            try:
-                client = Client(target, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-            except (OSError, ValueError, TypeError) as error:
-                message = f"No Dask scheduler answers at {cluster!r}: {error}"
-                raise ClusterError(message) from error
+            client = _reach(target, cluster)
             started.callback(client.close)
         workers(client)
         yield client
+
+
+def _reach(target: "str | LocalCluster", name: str) -> "Client":
+    """In a thread, as Dask waits for ever on a port that is open but silent, like a dashboard's."""
+    from distributed import Client
+
+    options = {"timeout": _SECONDS_TO_CONNECT, "set_as_default": False}
+    pool = ThreadPool(1)
+    try:
+        client: Client = pool.apply_async(Client, [target], options).get(1.5 * _SECONDS_TO_CONNECT)
+    except (multiprocessing.TimeoutError, TypeError) as error:  # the second from a worker's port
+        raise ClusterError(
+            f"What answers at {name!r} is no Dask scheduler. A scheduler's port is usually 8786, "
+            "and its dashboard's 8787."
+        ) from error
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"No Dask scheduler answers at {name!r}: {error}") from error
+    finally:
+        pool.terminate()
+    return client
 
 
 def workers(client: "Client", hoped_for: int = 1, patience: float = 0.0) -> list[str]:

@@ -72,6 +72,8 @@ class Hosted(Generic[Kept]):
         losses, size = 0, 1
         while True:
             if self._client.status != "running":
+                if self.summary is None:
+                    raise ClusterError("The Dask scheduler has stopped answering.")
                 raise ClusterError(
                     "The connection to the Dask cluster is closed or broken, and the model was on "
                     "its workers. Save a model before you close its client."
