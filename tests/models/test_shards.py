@@ -47,13 +47,14 @@ def test_the_shared_file_names_no_user(parts, tmp_path):
     assert holders == [".shard"]
 
 
-def test_saving_over_a_folder_leaves_no_old_shard(parts, tmp_path):
-    for _ in range(2):
-        save(parts, tmp_path / "model")
+@pytest.mark.parametrize("name", ["model", "model/shared.driftrec"])
+def test_saving_over_a_folder_leaves_no_old_shard(parts, tmp_path, name):
+    for path in ("model", name):
+        save(parts, tmp_path / path)
     assert len(contents(tmp_path)) == 4
     model = dr.load(tmp_path / "model")
     model.forget("u07")
-    model.save(tmp_path / "model")
+    model.save(tmp_path / name)
     assert not any(b'"u07"' in held for held in contents(tmp_path).values())
     assert_frame_equal(dr.load(tmp_path / "model").recommend(), model.recommend())
 

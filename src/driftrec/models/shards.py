@@ -56,7 +56,7 @@ def read_model(path: str | os.PathLike[str], member: int = 0, size: int = 1) -> 
 
 def write_model(path: str | os.PathLike[str], state: State) -> None:
     """Write a model as one file. If a model's folder is there, it then holds that file alone."""
-    if not (Path(path).is_dir() and is_model_file(path)):
+    if not (_whole(path).is_dir() and is_model_file(path)):
         write_state(path, state)
         return
     with replacing_folder(path) as folder:
@@ -80,7 +80,7 @@ def write_shared(folder: Path, shared: State, names: list[str]) -> None:
 @contextmanager
 def replacing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A folder to write shards and then the shared file in. If that fails, the old model stays."""
-    target = Path(path).resolve()
+    target = _whole(path)
     in_place = target.is_dir()
     if target.exists() and not target.is_file() and not is_free_folder(target):
         raise InputError(f"Cannot write {path}: it is neither a file nor the folder of a model.")
@@ -113,6 +113,13 @@ def version_of(path: Path) -> tuple[int, int] | None:
     """Changes whenever a model is saved there."""
     file = main_file(path)
     return (file.stat().st_ino, file.stat().st_mtime_ns) if file.is_file() else None
+
+
+def _whole(path: str | os.PathLike[str]) -> Path:
+    """The shared file stands for its folder, or a save would leave the old shards behind."""
+    named = Path(path).resolve()
+    is_part = named.name == SHARED_FILE and any(named.parent.glob(_SHARD_NAMES))
+    return named.parent if is_part else named
 
 
 def _swap(folder: Path, target: Path) -> None:
