@@ -117,6 +117,13 @@ def test_a_missing_time_is_stamped_once_on_a_log_that_ended_years_ago(start, tmp
     assert (exported(client), served(client)) == before
 
 
+def test_a_date_that_is_written_as_a_number_is_not_taken_for_1970(start):
+    client = start()
+    assert refused(send(client, event(time=20241231))) == (422, "events[0].time")
+    send(client, event(time="20241231"))
+    assert [row["time"][:10] for row in exported(client)] == ["2024-12-31"]
+
+
 def test_on_a_clock_of_periods_a_missing_time_is_the_latest_period(start, tmp_path):
     rows = [{"user": f"u{n % 3}", "item": f"i{n % 5}", "time": 1 + n % 4} for n in range(20)]
     dr.create("popular").fit(rows).save(tmp_path / "periods.driftrec")

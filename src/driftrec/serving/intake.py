@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from driftrec.data.clock import DAY, Clock
+from driftrec.data.clock import DAY, YEAR, Clock
 from driftrec.errors import InputError
 from driftrec.serving.live import Live
 from driftrec.serving.refusals import Refusal
 from driftrec.serving.state.entries import Catalogue, Event
+
+_COMPACT_DATES = range(19_000_101, 21_000_101)
 
 
 class Batch(NamedTuple):
@@ -22,9 +24,14 @@ class Batch(NamedTuple):
 def checked(sent: Sequence[Mapping[str, Any]], live: Live, catalogue: Catalogue) -> Batch:
     """These events, unless the model could not take one of them."""
     tick, scale, events = catalogue.clock.tick, live.scale, []
+    dated = catalogue.clock is Clock.INSTANTS and (live.ledger.timeline.start or 0) > YEAR
     for place, one in enumerate(sent):
         moment, rating, blamed = one.get("time"), one.get("rating"), "time"
         try:
+            if dated and type(moment) is int and moment in _COMPACT_DATES:
+                raise InputError(
+                    f"As Unix seconds, {moment} is in 1970. Give a date as text, like 2024-01-31."
+                )
             moment, blamed = None if moment is None else tick(moment), "rating"
             if scale and rating is not None:
                 scale.level(rating)
