@@ -157,6 +157,22 @@ def test_parts_may_store_a_column_differently_or_lack_it(tmp_path, monkeypatch):
         assert_frame_equal(log.to_frame(), expected.to_frame())
 
 
+@pytest.mark.parametrize("rows", [1, 100])
+@pytest.mark.parametrize("other", [["7", "guest"], [7, 2**60 + 1]])
+def test_a_part_of_floats_has_the_ids_of_the_others(tmp_path, monkeypatch, other, rows):
+    monkeypatch.setattr(shares, "_PIECE_ROWS", rows)
+    parts = [LOG.head(2).with_columns(user=pl.Series(ids)) for ids in ([7.0, 8.0], other)]
+    users = read_events(written(tmp_path, *parts)).to_frame()["user"]
+    assert users.to_list() == ["7", "8", *map(str, other)]
+
+
+def test_a_part_is_no_licence_for_its_name(tmp_path):
+    written(tmp_path / "licenses", LOG)
+    (written(tmp_path / "games", LOG) / "LICENSE.txt").write_text("Use it freely.")
+    LOG.write_parquet(tmp_path / "games/license_sales.parquet")
+    assert len(read_events(tmp_path)) == 3 * len(read_events(LOG))
+
+
 def test_one_file_settles_the_dates_of_another_member(tmp_path, caplog):
     for name, day in (("a", "01"), ("b", "13")):
         (tmp_path / name).write_text(f"customer,item,time\n1,2,{day}/02/2024\n,2,{day}/02/2024\n")
@@ -203,7 +219,12 @@ def test_a_folder_that_is_not_one_table_is_refused(tmp_path):
     (written(tmp_path / "delta", LOG, LOG) / "_delta_log").mkdir()
     assert_refused_by_all(tmp_path / "delta", "Delta Lake")
     LOG.write_parquet(tmp_path / "twice", partition_by="user")
-    assert_refused_by_all(written(tmp_path / "twice", LOG), "partitioned in two ways")
+    assert_refused_by_all(written(tmp_path / "twice", LOG), "both at its top")
+    for key in ("user", "item"):
+        LOG.write_parquet(tmp_path / "ways", partition_by=key)
+    assert_refused_by_all(tmp_path / "ways", "partitioned in two ways")
+    written(written(tmp_path / "years", LOG) / "2023", LOG)
+    assert_refused_by_all(tmp_path / "years", "both at its top, as part.0.parquet, .* as 2023/")
     (tmp_path / "slash/user=a").mkdir(parents=True)
     written(tmp_path / "slash/user=a/b", LOG.drop("user"))
     assert_refused_by_all(tmp_path / "slash", "whether the folders a/b are all part")

@@ -22,7 +22,8 @@ _MOST_HELD = 8_000_000_000
 _MOST_MEMBERS = 10_000
 _BLOCK = 1 << 22
 _HEAD_BYTES = 1 << 20
-_NOT_DATA = ("readme", "license", "licence", ".", "__macosx")
+_HIDDEN, _NOTES = (".", "__macosx"), ("readme", "license", "licence")
+_TABLES = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".xlsx", ".gz")
 
 
 @dataclass
@@ -89,8 +90,10 @@ def local_path(source: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(os.fsdecode(source)))  # noqa: PTH111 (it allows any ~name)
 
 
-def is_data(file_name: str) -> bool:
-    return not file_name.lower().startswith(_NOT_DATA)
+def is_data(path: str) -> bool:
+    """Whether a file is neither hidden nor a note. license_sales.csv is no licence."""
+    skipped = _HIDDEN if path.lower().endswith(_TABLES) else _HIDDEN + _NOTES
+    return not any(name.startswith(skipped) for name in path.lower().split("/"))
 
 
 def check_unpacked(name: str, size: int, packed: int | None) -> None:
@@ -191,7 +194,7 @@ def _member_beside(members: dict[str, Document], member: str, name: str) -> Docu
 def _one_of(
     holder: str, members: dict[str, Document], part: str, main: Callable[[str], bool]
 ) -> Document:
-    names = [name for name in members if all(map(is_data, name.split("/")))]
+    names = [name for name in members if is_data(name)]
     if part:
         wanted = [name for name in members if f"/{name}".endswith(f"/{part}")]
     else:

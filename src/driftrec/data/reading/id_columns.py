@@ -19,6 +19,7 @@ LONGEST_ID = 4_096
 SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(VALUE|REF|DIV/0|NUM|NULL|SPILL|ERROR)!)")
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]00?)?")
+_FRACTION = re.compile(r"-?\d+[.,]\d+")
 _EXPONENT = re.compile(r"-?\d(?:[.,]\d+)?[eE]\+\d\d")
 _NEEDS_A_LOOK = r"[^ -~]|^[ #]| $|^-?[0-9]+[.,eE][-+,.0-9eE]*$"
 _INEXACT = (
@@ -94,15 +95,18 @@ class IdColumn:
         texts = [self._expanded(text) if _EXPONENT.fullmatch(text) else text for text in texts]
         wholes = [_WHOLE.fullmatch(text) for text in texts]
         floats = [whole for whole in wholes if whole and whole[0] != whole[1]]
-        if keep_decimals or not all(wholes):
+        others = [text for text, whole in zip(texts, wholes, strict=True) if not whole]
+        # A "guest" among customers' numbers changes nothing, but "2.0" among titles is a title.
+        numbered = 2 * len(others) <= len(texts) and not any(map(_FRACTION.fullmatch, others))
+        if keep_decimals or not numbered:
             self.has_decimals = bool(floats)
             return texts
         if floats:
-            self.column.table.choices.add(f"{self.column.cells.name} has only whole numbers")
+            self.column.table.choices.add(f"{self.column.cells.name} has whole numbers")
         for whole in floats:
             if abs(int(whole[1])) >= 2**53:
                 raise self._fault(whole[0], _INEXACT)
-        return [whole[1] for whole in wholes if whole]
+        return [whole[1] if whole else text for text, whole in zip(texts, wholes, strict=True)]
 
     def _expanded(self, text: str) -> str:
         number = Decimal(text.replace(",", "."))

@@ -167,7 +167,17 @@ def _end_to_end(name: str, frames: list[pl.DataFrame]) -> pl.Series:
     ]
     kinds = {part.dtype for part in parts if part.null_count() < len(part)} or {parts[0].dtype}
     tests = ("is_numeric", "is_temporal", "is_nested")
-    if len(kinds) == 1 or not any(all(getattr(kind, test)() for kind in kinds) for test in tests):
+    alike = any(all(getattr(kind, test)() for kind in kinds) for test in tests)
+    if alike and len(kinds) > 1 and any(kind.is_float() for kind in kinds):
+        wholes = (part.cast(pl.Float64) for part in parts if part.dtype.is_integer())
+        alike = not any((part.abs() >= 2**53).any() for part in wholes)  # a float would round them
+    if len(kinds) == 1 or not alike:
         kind = kinds.pop() if len(kinds) == 1 else pl.String()
-        return pl.concat([part.cast(kind) for part in parts], rechunk=False)
+        return pl.concat([_cast(part, kind) for part in parts], rechunk=False)
     return pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
+
+
+def _cast(part: pl.Series, kind: pl.DataType) -> pl.Series:
+    """As text, the float 7.0 is the id that other parts store as 7."""
+    cast = part.cast(kind)
+    return cast.str.strip_suffix(".0") if part.dtype.is_float() and kind == pl.String else cast

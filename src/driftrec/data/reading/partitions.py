@@ -52,8 +52,9 @@ def _parts(folder: Path, main: Callable[[str], bool]) -> list[Path]:
     keyed = any("=" in entry.name and entry.is_dir() for entry in entries)
     if any(map(main, on_top)):
         return []
-    if len(on_top) == 1 and not keyed:
-        return [folder / name for name in on_top if _is_parquet(folder / name)]
+    alone = len(on_top) == 1 and not keyed
+    if alone and not _is_parquet(folder / on_top[0]):
+        return []
     parts: list[Path] = []
     others: list[Path] = []
     for count, file in enumerate(_files(folder)):
@@ -63,6 +64,16 @@ def _parts(folder: Path, main: Callable[[str], bool]) -> list[Path]:
             (parts if file.suffix == ".parquet" or _is_parquet(file) else others).append(file)
         if len(others) > _MOST_OTHERS:  # it may be a whole disk
             break
+    top = [part for part in parts if part.parent == folder]
+    below = [part for part in parts if part.parent != folder]
+    if top and below:
+        raise InputError(
+            f"{folder} holds Parquet both at its top, as {top[0].name}, and in folders, as "
+            f"{below[0].relative_to(folder)}. One may be a copy of the other, so name the files "
+            "or the folders to read."
+        )
+    if alone:
+        return [folder / on_top[0]]
     if parts and others:
         raise InputError(
             f"{folder} holds Parquet, such as {parts[0]}, and other files, such as {others[0]}. "
@@ -76,7 +87,7 @@ def _files(folder: Path) -> Iterator[Path]:
     for entry in sorted(folder.iterdir(), key=lambda entry: (_counted(entry.name), entry.name)):
         if not entry.is_dir():
             yield from [entry] * _is_part(entry.name)
-        elif _is_part(entry.name) or ("=" in entry.name and not entry.name.startswith(".")):
+        elif not entry.name.startswith("." if "=" in entry.name else (".", "_")):
             yield from _files(entry)
 
 
