@@ -1,5 +1,6 @@
 """Each command, run in this process on toy models."""
 
+import io
 import os
 
 import polars as pl
@@ -57,6 +58,20 @@ def test_a_list_of_items_needs_no_header(run, text, tmp_path):
     (tmp_path / "ids.txt").write_bytes(text.encode())
     lists = run("recommend model --user u52 --seen allow --allow-file ids.txt").table
     assert set(lists["item"]) == {"i70", "i71"}
+
+
+@pytest.mark.parametrize(
+    ("text", "items"),
+    [
+        ("i70\ni71\n", {"i70", "i71"}),
+        ("gone\nsold\n", set()),
+        ("item;why\ni70;recalled\ni70;sold out\n", {"i70"}),
+    ],
+)
+def test_a_list_of_items_may_be_piped_be_unknown_or_repeat(run, text, items, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    lists = run("recommend model --user u52 --seen allow --allow-file -").table
+    assert set(lists["item"]) == items
 
 
 @pytest.mark.parametrize(
@@ -184,7 +199,7 @@ def test_the_demo_log_has_product_names():
         ("fit log.csv -o new --model toy --set self=1", "no setting 'self'"),
         ("fit log.csv -o new --model toy --horizon soon", "horizon"),
         ("fit missing.csv -o nowhere/new", "no folder nowhere"),
-        ("fit missing.csv -o .", "not a regular file"),
+        ("fit missing.csv -o .", "neither a file nor"),
         (f"fit missing.csv -o {'n' * 300}", "too long"),
         ("recommend log.csv", "not a driftrec model"),
         ("recommend missing -o lists.doc", "format of lists.doc"),

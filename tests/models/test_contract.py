@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import save_file
@@ -65,6 +66,7 @@ def test_the_log_decides_whether_seen_items_are_listed():
         ({"allow": ["c", "b", "?"]}, "bc"),
         ({"allow": "c"}, "c"),
         ({"deny": ["d", "?"]}, "beac"),
+        ({"deny": pa.chunked_array([["d"], ["b"]])}, "eac"),
         ({"allow": ["a", "b"], "deny": ["b"]}, "a"),
         ({"where": {"kind": ["y", "z"]}}, "dc"),
         ({"where": {"kind": "x", "size": 2}}, "b"),
@@ -85,12 +87,34 @@ def test_filters(model, filters, items):
         ({"at": "2020-01-01"}, "before the end of the log"),
         ({"at": "soon"}, "Cannot read the time"),
         ({"users": [None]}, "text or a number"),
+        ({"users": b"u9"}, "text or a number"),
+        ({"deny": ITEMS.select("item").to_pandas()}, "not as a whole table"),
         ({"threads": 0}, "at least 1"),
     ],
 )
 def test_a_bad_question_is_named(model, arguments, message):
     with pytest.raises(dr.InputError, match=message):
         model.recommend(**arguments)
+
+
+@pytest.mark.parametrize("flags", [[True, False, True], ["True", "False", "TRUE"], [1, 0, 1]])
+def test_a_flag_matches_however_it_was_written(flags):
+    items = pl.DataFrame({"item": list("abc"), "sold": flags, "kg": np.float32([0.1, 0.1, 2])})
+    model = Toy().fit(logs.small(), items=items)
+    for wanted in (True, [np.True_], *["true", "True"] * (type(flags[0]) is not int)):
+        assert listed(model, "u9", seen="allow", where={"sold": wanted}) == ["a", "c"]
+    assert listed(model, "u9", seen="allow", where={"sold": False, "kg": 0.1}) == ["b"]
+
+
+def test_new_rows_of_attributes_replace_old_ones_and_their_labels(model):
+    def labels():
+        return dict(model.recommend("u9", seen="allow").select("item", "label").rows())
+
+    assert labels() == {"a": "A", "b": "B", "c": "C", "d": "D", "e": None}
+    model.update(items={"item": list("eba"), "title": ["E", None, "Z"], "size": [2, 2, 5]})
+    assert labels() == {"a": "Z", "b": None, "c": "C", "d": "D", "e": "E"}
+    assert listed(model, "u9", seen="allow", where={"size": 2}) == list("bec")
+    assert listed(model, "u9", seen="allow", where={"kind": ["x", "y"]}) == ["c"]
 
 
 def test_what_a_model_was_not_given_cannot_be_asked_of_it():

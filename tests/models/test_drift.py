@@ -53,6 +53,35 @@ def test_a_one_star_is_not_a_liking():
     assert listed(model, "u0", seen="allow")[-1] == "hated"
 
 
+@pytest.mark.parametrize("denied", [5, 60, 250])
+@pytest.mark.parametrize(("name", "least"), [("popular", 1), ("drift", 0.95)])
+def test_denying_the_best_items_gives_the_next_best(name, least, denied):
+    model = dr.create(name).fit(dr.simulate(40_000, items=4000, ratings=False))
+    users, deny = ["u001", "u002", "u003", "nobody"], listed(model, "nobody", 1000)[:denied]
+    assert denied < len(model.ledger.items) / 10  # or else every item would be scored
+    ranked = model.recommend(users, 1000, seen="exclude").filter(~pl.col("item").is_in(deny))
+    best, lists = (
+        ranked.group_by("user").head(10),
+        model.recommend(users, seen="exclude", deny=deny),
+    )
+    assert len(lists.join(best, on=["user", "item"])) >= least * len(best)
+
+
+def test_a_long_list_of_what_is_popular_is_right_to_its_end():
+    model = dr.create("popular").fit(dr.simulate(40_000, items=4000, ratings=False))
+    assert listed(model, "nobody", 900) == listed(model, "nobody", 4000)[:900]
+
+
+def test_a_flag_places_a_stranger_however_it_is_spelled(log):
+    users = log.user_attributes.table.select(user=pl.first(), young=pl.col("age") < 40)
+    model = dr.Drift().fit(log, users)
+    lists = [
+        model.recommend(attributes=[{"user": "new", "young": young}])["score"].to_list()
+        for young in (True, "True", "FALSE")
+    ]
+    assert lists[0] == lists[1] != lists[2]
+
+
 def test_counts_matter():
     rows = [("ann", "a", 1, 1), ("ann", "b", 1, 50), ("bob", "a", 1, 50), ("bob", "b", 1, 1)]
     model = dr.Drift().fit(events(rows, ("user", "item", "time", "count")))

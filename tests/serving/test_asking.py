@@ -137,6 +137,14 @@ def test_attributes_label_an_item(name, start):
     assert refused(wrong) == (422, "attributes.colour")
 
 
+def test_a_flag_is_an_attribute(start, log, tmp_path):
+    items = {"item": ["i01", "i02"], "sold": [True, False]}
+    dr.Drift().fit(log, items=items).save(tmp_path / "flags.driftrec")
+    start(tmp_path / "flags.driftrec").put("/v1/items/i03", json={"attributes": {"sold": True}})
+    listed = served(start(tmp_path / "flags.driftrec"), ["u01"], seen="allow", where={"sold": True})
+    assert {row[1] for row in listed} == {"i01", "i03"}
+
+
 def test_history_has_the_training_log_and_the_journal(start, log):
     client = start(refits=True)
     send(client, event(user="u01", item="novelty"))

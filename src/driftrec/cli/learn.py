@@ -109,7 +109,7 @@ def _check_model_output(output: Path, *inputs: str | None, sharded: bool = False
         and not output.is_file()
         and not (is_free_folder if sharded else is_model_file)(output)
     ):
-        raise InputError(f"Cannot write {output}: it is not a regular file.")
+        raise InputError(f"Cannot write {output}: it is neither a file nor the folder of a model.")
     if not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {output}: its folder is read-only.")
 

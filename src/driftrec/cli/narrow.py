@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import csv
-from contextlib import suppress
 from difflib import get_close_matches
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -52,7 +49,11 @@ def filters(
     """These options as arguments of `Model.recommend`."""
 
     def items(named: list[str] | None, file: str | None) -> list[str] | None:
-        return named or None if file is None else [*(named or ()), *_items_in(file, model)]
+        if file is None:
+            return named or None
+        from driftrec.data.reading import read_ids
+
+        return [*(named or ()), *read_ids(file, "item", model.outline.reader, model.outline.items)]
 
     conditions = pairs("--where", where)
     if known := model.outline.item_attributes:
@@ -103,18 +104,3 @@ def _remark_if_absent(known: Attributes, key: str, value: str) -> None:
         near = get_close_matches(value.lower(), spellings, n=1)
         hint = f" Did you mean {spellings[near[0]]!r}?" if near else ""
         notice(f"The model knows no {key} {value!r}.{hint}")
-
-
-def _items_in(file: str, model: Model[Any]) -> list[str]:
-    """A table's column of items, or a bare list with an id on each line and no header."""
-    from driftrec.data.ids import as_ids
-    from driftrec.data.reading import read_attributes
-
-    if Path(file).is_file():
-        with suppress(UnicodeError, csv.Error), Path(file).open(encoding="utf-8-sig") as lines:
-            rows = list(filter(None, csv.reader(lines)))
-            ids = as_ids(row[0] for row in rows)
-            known = not rows or (model.outline.items.find(ids) >= 0).any()
-            if known and all(len(row) == 1 for row in rows):
-                return ids
-    return read_attributes(file, "item", model.outline.reader).ids.to_list()

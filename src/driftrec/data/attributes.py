@@ -1,11 +1,11 @@
 """What is known about users or items apart from their events."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from driftrec.data.ids import as_id, as_ids
@@ -19,6 +19,7 @@ _KINDS: dict[str, pl.DataType] = {
     "list": pl.List(pl.String),
 }
 _FEW = 256
+_SPELLINGS = {word: [word, word.title(), word.upper()] for word in ("true", "false")}
 _LABEL_WORDS = ("label", "title", "name", "description")
 
 
@@ -53,12 +54,16 @@ class Attributes:
         rows = pl.Series(list(map(self.places.get, ids)), dtype=pl.UInt32)
         return pl.DataFrame([self.table[name].gather(rows) for name in self.columns])
 
-    def labels(self) -> dict[str, str]:
-        """A name to show for each id: a column such as `title`, or else a mostly distinct text."""
+    @cached_property
+    def label_column(self) -> str | None:
+        """What names an id in output: a column such as `title`, or else a mostly distinct text."""
         texts = [name for name in self.columns if self.table.schema[name] == pl.String]
         named = [name for word in _LABEL_WORDS for name in texts if word in name.lower()]
         varied = (name for name in texts if self.table[name].n_unique() > 0.8 * self.table.height)
-        if (column := named[0] if named else next(varied, None)) is None:
+        return named[0] if named else next(varied, None)
+
+    def labels(self) -> dict[str, str]:
+        if (column := self.label_column) is None:
             return {}
         return dict(self.table.select(ID, column).drop_nulls().iter_rows())
 
@@ -70,7 +75,7 @@ class Attributes:
                 raise InputError(
                     f"There is no attribute {name!r}. The attributes are {', '.join(self.columns)}."
                 )
-            column, values = table[name], pl.Series(as_ids(wanted), dtype=pl.String)
+            column, values = table[name], pl.Series(_texts(wanted), dtype=pl.String)
             if isinstance(column.dtype, pl.List):
                 table = table.filter(column.list.set_intersection(list(values)).list.len() > 0)
             else:
@@ -82,14 +87,17 @@ class Attributes:
     def merged(self, newer: "Attributes") -> Self:
         """This table with the rows of `newer` added. A row for a known id replaces the old one."""
         rows, added = newer.like(self).table, newer.ids.to_list()
-        if not self.places.keys().isdisjoint(added):
-            kept = self.table.join(rows, on=ID, how="anti", maintain_order="left")
-            return type(self)(pl.concat([kept, rows], how="diagonal"))
-        # Only appending copies nothing, so a stream of new users costs the same at any size.
-        untidy = self.table.n_chunks() > _FEW
-        merged = type(self)(pl.concat([self.table, rows], how="diagonal", rechunk=untidy))
-        places = vars(merged)["places"] = vars(self).pop("places")
-        places.update(zip(added, itertools.count(self.table.height)))
+        places, height = self.places, self.table.height
+        del vars(self)["places"]  # known rows stay where they are, so the new table takes it over
+        targets = [places.setdefault(text, len(places)) for text in added]
+        # Appending copies nothing, so a stream of new users costs the same at any size.
+        table = pl.concat([self.table, rows], how="diagonal", rechunk=self.table.n_chunks() > _FEW)
+        if len(places) < len(table):
+            sources = np.arange(len(places), dtype=np.uint32)
+            sources[targets] = np.arange(height, len(table))
+            table = table[sources]
+        merged = type(self)(table)
+        vars(merged)["places"] = places
         return merged
 
     def like(self, other: "Attributes") -> Self:
@@ -116,7 +124,22 @@ class Attributes:
         return cls(pl.DataFrame(columns))
 
 
+def spellings(text: str) -> list[str]:
+    """The texts that mean the same value. Parquet writes true, pandas True and Excel TRUE."""
+    return _SPELLINGS.get(text.lower(), [text])
+
+
+def _texts(wanted: Any) -> list[str]:
+    """What a cell may hold to have this value, or one of these."""
+    several = isinstance(wanted, list | tuple | set | np.ndarray | pl.Series)
+    flags = [v for v in (wanted if several else [wanted]) if isinstance(v, bool | np.bool_)]
+    texts = as_ids(wanted) + [str(flag) for flag in flags]
+    return [spelling for text in texts for spelling in spellings(text)]
+
+
 def _as_kind(column: pl.Series, kind: pl.DataType) -> pl.Series:
+    if column.dtype == pl.Boolean and kind != pl.Float64:
+        column = column.cast(pl.String)
     if column.dtype == kind or column.null_count() == len(column):
         return (
             column if column.dtype == kind else pl.Series(column.name, [None] * len(column), kind)

@@ -22,7 +22,9 @@ def as_id(value: object) -> str:
     """An id given from Python, as text: 7, 7.0 and "7" are one id, and "007" is another."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())  # as the reader does
-    if type(value) is int or isinstance(value, Integral):  # the first test is the quicker
+    if type(value) is int or isinstance(
+        value, Integral | np.bool_
+    ):  # the first test is the quicker
         return str(int(value))
     if isinstance(value, Real):
         number = float(value)
@@ -34,9 +36,11 @@ def as_id(value: object) -> str:
 
 def as_ids(values: Id | Iterable[Id]) -> list[str]:
     """One id or several, as a list of texts."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         return [as_id(values)]
-    return [as_id(value) for value in values]
+    if hasattr(values, "columns"):  # a loop over a pandas frame gives the names of its columns
+        raise InputError("Ids are given as a list or as one column, not as a whole table.")
+    return list(map(as_id, values.to_pylist() if hasattr(values, "to_pylist") else values))
 
 
 class Ids:

@@ -95,8 +95,20 @@ class Ledger:
             self.user_attributes = known.merged(users) if known else users
         if items:
             known = self.item_attributes
-            self.item_attributes = known.merged(items) if known else items
-            vars(self).pop("item_labels", None)
+            self.item_attributes = merged = known.merged(items) if known else items
+            labels = vars(self).pop("item_labels", None)
+            if (
+                labels
+                and known
+                and (column := known.label_column)
+                and column == merged.label_column
+            ):
+                texts = items.ids.to_list()  # only these can have changed
+                for text, label in zip(texts, merged.rows(texts)[column], strict=True):
+                    labels[text] = label
+                    if label is None:
+                        del labels[text]
+                self.item_labels = labels
 
     def forget(self, user: int) -> None:
         if self.user_attributes:

@@ -35,7 +35,7 @@ class Wish(NamedTuple):
     at: str | float | None = None
     allow: tuple[str, ...] | None = None
     deny: tuple[str, ...] | None = None
-    where: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    where: tuple[tuple[str, tuple[str | bool, ...]], ...] = ()
 
 
 class Live:

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 import scipy  # which loads `sparse` on first use, and no list needs it
 
+from driftrec.data.attributes import spellings
 from driftrec.kernels.arrays import Codes, Longs, Mask, State, offsets
 from driftrec.kernels.team import ALONE, Team
 from driftrec.progress import notice
@@ -50,8 +51,10 @@ class _Attribute:
         if self.name not in table.columns:
             return np.empty(0, np.int64), np.empty(0, np.int64)
         if self.categories is not None:
+            own = list(enumerate(self.categories))
+            known = {text: n for n, c in own for text in spellings(c)} | {c: n for n, c in own}
             found = _entries(table[self.name]).with_columns(
-                pl.col("value").cast(pl.Enum(self.categories), strict=False).to_physical()
+                pl.col("value").replace_strict(known, default=None)
             )
             rows, levels = found.drop_nulls().cast(pl.Int64).to_numpy().T
             return rows, levels

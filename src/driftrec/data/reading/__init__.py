@@ -4,7 +4,10 @@ A source is opened as a `Table` (`sources`), a column is chosen for each role (`
 cells become ids, ticks and numbers (`events`). What was chosen stays on the log, for later files.
 """
 
+import csv
+import io
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from itertools import chain
@@ -14,17 +17,18 @@ import polars as pl
 
 from driftrec.data.attributes import Attributes
 from driftrec.data.clock import Clock
-from driftrec.data.ids import Ids
+from driftrec.data.ids import Ids, as_ids
 from driftrec.data.log import EventLog
 from driftrec.data.reader_settings import ReaderSettings
-from driftrec.data.reading.attribute_tables import ID_NAMES, table_attributes
+from driftrec.data.reading.attribute_tables import ID_NAMES, table_attributes, table_ids
+from driftrec.data.reading.files import find_document, local_path
 from driftrec.data.reading.header import Wanted
 from driftrec.data.reading.logs import read_log
 from driftrec.data.reading.names import key
 from driftrec.data.reading.pairs import table_pairs
 from driftrec.data.reading.pieces import no_events
 from driftrec.data.reading.shares import paths_of, shared_errors
-from driftrec.data.reading.sources import Source, opened, parts_of
+from driftrec.data.reading.sources import Source, clear_errors, opened, parts_of
 from driftrec.data.reading.table import listed, quoted
 from driftrec.data.reading.times import checked_format
 from driftrec.errors import InputError
@@ -36,6 +40,7 @@ __all__ = [
     "paths_of",
     "read_attributes",
     "read_events",
+    "read_ids",
     "read_more",
     "read_pairs",
     "read_share",
@@ -156,12 +161,31 @@ def read_attributes(source: Source, side: str, settings: ReaderSettings) -> Attr
     """Read a table of attributes. Its ids are in the column that the log has, or a usual one."""
     if isinstance(source, Attributes):
         return source
-    names = ID_NAMES | {key(settings.column(side) or side)}
     parts = []
     for part in parts_of(source):
-        with opened(part, Wanted((side,), names, None, settings.encoding)) as table:
+        with opened(part, _wanted(side, settings)) as table:
             parts.append(table_attributes(table, side, settings))
     return reduce(Attributes.merged, parts)
+
+
+def read_ids(path: str, side: str, settings: ReaderSettings, known: Ids) -> list[str]:
+    """A bare list with an id on each line, or the column of ids in a table."""
+    source: Source = path
+    if not local_path(path).is_dir():
+        with clear_errors(path), suppress(UnicodeError, csv.Error):
+            source = find_document(path, lambda name: False)
+            rows = list(filter(None, csv.reader(io.StringIO(source.data.decode("utf-8-sig"), ""))))
+            ids = as_ids(row[0] for row in rows)
+            # An id may hold a space or a semicolon, which in a table would part two cells.
+            if not rows or (all(len(row) == 1 for row in rows) and known.find(ids).max() >= 0):
+                return ids
+    with opened(source, _wanted(side, settings)) as table:
+        return table_ids(table, side, settings)
+
+
+def _wanted(side: str, settings: ReaderSettings) -> Wanted:
+    names = ID_NAMES | {key(settings.column(side) or side)}
+    return Wanted((side,), names, None, settings.encoding)
 
 
 def _options(**options: Any) -> ReaderSettings:

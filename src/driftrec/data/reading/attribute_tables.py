@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from driftrec.data.attributes import ID, Attributes
+from driftrec.data.ids import Ids
 from driftrec.data.reader_settings import ReaderSettings
 from driftrec.data.reading.columns import find_column
 from driftrec.data.reading.id_columns import SHEET_ERROR, IdColumn
@@ -13,6 +14,7 @@ from driftrec.data.reading.number_columns import parse_numbers
 from driftrec.data.reading.set_aside import SetAside, add_last_lines
 from driftrec.data.reading.table import Column, Table, listed, quoted, stripped
 from driftrec.errors import InputError
+from driftrec.kernels.arrays import Codes
 from driftrec.progress import notice
 
 ID_NAMES = frozenset({"id", "noid", "key", "code"})
@@ -27,12 +29,7 @@ def table_attributes(table: Table, side: str, settings: ReaderSettings) -> Attri
         raise InputError(f"{table.name} needs a header that names the {side} and each attribute.")
     id_name = _id_name(table, side, settings)
     frame = table.load(table.head.columns)
-    ids = IdColumn.of(Column(frame.get_column(id_name), table))
-    aside = SetAside(len(frame))
-    aside.add(None, ids.missing())
-    add_last_lines(aside, ids.column.cells)
-    known, codes = ids.finish(aside.kept, side in settings.decimal_ids)
-
+    known, codes, aside = _ids(Column(frame[id_name], table), side, settings)
     columns = {ID: known.decode(codes)}
     for cells in frame:
         if cells.name not in (id_name, ID) and not _UNNAMED.fullmatch(cells.name):
@@ -43,6 +40,23 @@ def table_attributes(table: Table, side: str, settings: ReaderSettings) -> Attri
             columns[name] = values if aside.kept is None else values.filter(aside.kept)
     rows = pl.DataFrame(columns)
     return Attributes(rows if len(known) == len(rows) else _one_row_each(rows, table, side))
+
+
+def table_ids(table: Table, side: str, settings: ReaderSettings) -> list[str]:
+    """The ids in a table, whatever else its rows say. The title of a lone column may be one too."""
+    names = table.head.columns
+    if len(names) > 1 and not table.headed:
+        raise InputError(f"{table.name} has several columns, so it needs a header that names them.")
+    name = _id_name(table, side, settings) if len(names) > 1 else names[0]
+    known = _ids(Column(table.load([name])[name], table), side, settings)[0]
+    return known.texts + names * (table.headed and len(names) == 1)
+
+
+def _ids(column: Column, side: str, settings: ReaderSettings) -> tuple[Ids, Codes, SetAside]:
+    ids, aside = IdColumn.of(column), SetAside(len(column.cells))
+    aside.add(None, ids.missing())
+    add_last_lines(aside, column.cells)
+    return *ids.finish(aside.kept, side in settings.decimal_ids), aside
 
 
 def _id_name(table: Table, side: str, settings: ReaderSettings) -> str:
@@ -76,7 +90,8 @@ def _typed(column: Column, kind: str) -> pl.Series:
             return pl.repeat(None, len(cells), dtype=pl.String, eager=True)
         return _tidy_lists(lists.cast(pl.List(pl.String)))
     if cells.dtype.is_numeric():
-        numbers = _finite(cells.cast(pl.Float64))
+        written = cells.cast(pl.String) if cells.dtype == pl.Float32 else cells  # 0.1 stays 0.1
+        numbers = _finite(written.cast(pl.Float64))
         if not is_code(name):
             return numbers
         return (

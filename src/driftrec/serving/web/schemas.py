@@ -1,8 +1,9 @@
 """What requests hold, with their limits."""
 
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, with_config
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, StrictBool, with_config
 from typing_extensions import TypedDict
 
 from driftrec.data.ids import as_id
@@ -52,7 +53,7 @@ Condition = Annotated[tuple[str, str], PlainValidator(_condition, json_schema_in
 Length = Annotated[int, Field(ge=1, le=MOST_K)]
 Number = Annotated[float, Field(strict=True, ge=-1e15, le=1e15)]
 Values = Annotated[
-    dict[str, Text | Number | Annotated[list[Text], Field(max_length=1000)] | None],
+    dict[str, Text | StrictBool | Number | Annotated[list[Text], Field(max_length=1000)] | None],
     Field(max_length=1000),
 ]
 
@@ -86,7 +87,7 @@ class _Listing(Closed):
     allow: Ids | None = Field(None, description="List only such items.")
     deny: Ids | None = Field(None, description="Never list these items.")
 
-    def _wish(self, where: dict[str, list[str]]) -> Wish:
+    def _wish(self, where: Mapping[str, Sequence[str | bool]]) -> Wish:
         allow, deny = (None if ids is None else tuple(ids) for ids in (self.allow, self.deny))
         conditions = tuple((key, tuple(values)) for key, values in where.items())
         return Wish(self.k, self.seen, self.at, allow, deny, conditions)
@@ -107,7 +108,9 @@ class ListQuery(_Listing):
 
 class Lists(_Listing):
     users: list[Id] = Field(max_length=MOST_USERS, fail_fast=True)
-    where: dict[str, Id | Ids] = Field({}, description="The values that attributes must have.")
+    where: dict[str, Id | StrictBool | Ids] = Field(
+        {}, description="The values that attributes must have."
+    )
     attributes: Values | None = Field(
         None, description="Describes those of the users who have no event. It is not stored."
     )
