@@ -1,4 +1,6 @@
-"""Groups positions by key in linear time."""
+"""Groups, counts and picks the rows of long arrays, in less time or room than NumPy would."""
+
+import math
 
 import numpy as np
 
@@ -30,6 +32,24 @@ def picked(values: Array, positions: Codes) -> Array:
         rows = slice(first, first + _AT_ONCE)
         values.take(positions[rows], out=found[rows], mode="clip")  # "raise" would copy `out`
     return found
+
+
+def picked_runs(values: Array, firsts: Longs, sizes: Codes) -> Array:
+    """`values[runs(firsts, sizes)]` for rows of four-byte values, without those positions."""
+    found = np.empty((sizes.sum(dtype=np.int64), *values.shape[1:]), values.dtype)
+    source, target = (array.reshape(-1).view(np.int32) for array in (values, found))
+    _copy_runs(source, firsts, sizes, math.prod(values.shape[1:]), target)
+    return found
+
+
+@lean_kernel
+def _copy_runs(source: Codes, firsts: Longs, sizes: Codes, width: int, target: Codes) -> None:
+    end = np.uint64(0)
+    for run in range(len(firsts)):
+        first, count = np.uint64(firsts[run] * width), np.uint64(sizes[run] * width)
+        for at in range(count):
+            target[end + at] = source[first + at]
+        end += count
 
 
 @lean_kernel

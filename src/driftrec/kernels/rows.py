@@ -15,6 +15,7 @@ from driftrec.kernels.arrays import (
     offsets,
     runs,
 )
+from driftrec.kernels.grouping import picked_runs
 from driftrec.kernels.jit import inlined, kernel, lean_kernel
 from driftrec.kernels.team import Team
 from driftrec.kernels.tiles import prefetch
@@ -99,8 +100,8 @@ class Rows:
         """The sizes, keys and values of these rows end to end, or of their `last` entries."""
         start, size, _, keys, values = self.arrays
         sizes = size[rows].clip(max=last)
-        positions = runs(start[rows] + size[rows] - sizes, sizes)
-        return sizes, keys[positions], values.take(positions, axis=0)
+        firsts = start[rows] + size[rows] - sizes
+        return sizes, picked_runs(keys, firsts, sizes), picked_runs(values, firsts, sizes)
 
     def pooled(self, team: Team, borders: Longs, wanted: Array, last: int = 2**31 - 1) -> "Rows":
         """The whole of a table whose rows are split among a team, with the wanted rows filled."""
