@@ -68,6 +68,15 @@ def test_a_gap_with_a_quorum_beyond_it_is_real(caplog):
     assert "silent" in caplog.text
 
 
+def test_in_a_busy_log_a_wrong_year_is_a_stray():
+    days = [n // 10 for n in range(10_000)]
+    timeline = timeline_of([*days, 999 + 340])
+    assert timeline.now == timeline.admit(1, (999 + 340) * DAY) == 999 * DAY
+    assert Timeline.restore(timeline.state()) == timeline
+    assert timeline.admit(1, 1200 * DAY) == 1200 * DAY
+    assert timeline_of([365 * (day // 100) for day in days]).admit(1, 3650 * DAY) == 3650 * DAY
+
+
 def test_a_stream_crosses_a_gap_only_with_a_quorum():
     timeline = timeline_of(list(range(50)))
     for _ in range(10):  # one visit, however many lines it has

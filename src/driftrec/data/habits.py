@@ -16,12 +16,9 @@ _MOST_EVENTS = 200_000  # enough to measure a share
 def default_horizon(log: EventLog) -> int:
     """A twelfth of an ordered log's span, and no finer than its times."""
     whole = WholeLog(log)
-    first, last = whole.time(len(whole) // 100), whole.time(-1)
-    steps = np.diff(whole.times(len(whole) - _MOST_EVENTS, len(whole)))
-    steps = steps[steps > 0]
-    if not len(steps):
+    if not (step := whole.usual_step()):
         return DAY if log.clock is Clock.INSTANTS else 1
-    return max((last - first) // _HORIZONS_IN_A_LOG, int(np.median(steps)))
+    return max(whole.lively_span() // _HORIZONS_IN_A_LOG, step)
 
 
 def repeat_share(log: EventLog) -> float:

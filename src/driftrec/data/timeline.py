@@ -1,9 +1,9 @@
 """Where "now" is: the one rule for stray dates and long gaps, in a fit and in every update.
 
-A *long gap* is a silence longer than both a year and the span of the log's middle 80 %. Beyond
-one, the events of fewer than a *quorum* of visits are strays, and count as if they had happened at
-the near end of the log. A visit is one user at one moment, and the quorum is 1 % of the log's
-events, from 3 to 100. With a quorum the gap is real, and "now" crosses it.
+A *long gap* is a silence longer than both a year and the span of the log's middle 80 %, or in a
+busy log one of 300 days. Beyond one, the events of fewer than a *quorum* of visits are strays, and
+count as if they had happened at the near end of the log. A visit is one user at one moment, and the
+quorum is 1 % of the log's events, from 3 to 100. With a quorum the gap is real, and "now" crosses.
 """
 
 from dataclasses import dataclass, field
@@ -11,13 +11,14 @@ from typing import Self
 
 import numpy as np
 
-from driftrec.data.clock import YEAR, Clock
+from driftrec.data.clock import DAY, YEAR, Clock
 from driftrec.data.log import EventLog
 from driftrec.data.whole import WholeLog
 from driftrec.kernels.arrays import Codes, State, Ticks
 from driftrec.progress import notice
 
 _SHORTEST_LONG_GAP = {Clock.INSTANTS: YEAR + YEAR // 100, Clock.PERIODS: 100}
+_BUSY_LONG_GAP = 300 * DAY  # which a recent event with the wrong year lies beyond
 _LEAST_QUORUM, _GREATEST_QUORUM = 3, 100
 
 
@@ -34,7 +35,7 @@ class Timeline:
     """The visits beyond a long gap that have arrived since the last ordinary event."""
 
     def __post_init__(self) -> None:
-        self.long_gap = max(self.long_gap, _SHORTEST_LONG_GAP[self.clock])
+        self.long_gap = self.long_gap or _SHORTEST_LONG_GAP[self.clock]
 
     @classmethod
     def of(cls, log: EventLog) -> Self:
@@ -43,9 +44,11 @@ class Timeline:
         events = len(whole)
         margin = min(-(-events // 10), (events - 2) // 2) if events > 1 else 0
         quorum = min(max(events // 100, _LEAST_QUORUM), _GREATEST_QUORUM)
-        timeline = cls(
-            log.clock, long_gap=whole.time(-1 - margin) - whole.time(margin), quorum=quorum
-        )
+        long_gap = max(whole.time(-1 - margin) - whole.time(margin), _SHORTEST_LONG_GAP[log.clock])
+        is_busy = quorum == _GREATEST_QUORUM and 0 < whole.usual_step() <= DAY
+        if is_busy and log.clock is Clock.INSTANTS:
+            long_gap = _BUSY_LONG_GAP
+        timeline = cls(log.clock, long_gap=long_gap, quorum=quorum)
 
         borders = whole.gaps(timeline.long_gap)[0].tolist()
         first = max((b for b in borders if b <= margin and whole.visits(0, b) < quorum), default=0)

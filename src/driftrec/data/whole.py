@@ -2,8 +2,12 @@
 
 import numpy as np
 
+from driftrec.data.clock import DAY, Clock
 from driftrec.data.log import EventLog
 from driftrec.kernels.arrays import Longs, Ticks
+
+_STEPS, _STEPS_IN_A_SILENCE = 200_000, 10
+_LONGEST_SILENCE = {Clock.INSTANTS: 30 * DAY, Clock.PERIODS: 10}
 
 
 class WholeLog:
@@ -29,6 +33,18 @@ class WholeLog:
         """A negative position counts from the end."""
         position %= len(self)
         return int(self.times(position, position + 1)[0])
+
+    def usual_step(self) -> int:
+        """The median step between different times near the end, or 0 if there is none."""
+        steps = np.diff(self.times(len(self) - _STEPS, len(self)))
+        return int(np.median(steps[steps > 0])) if steps.any() else 0
+
+    def lively_span(self) -> int:
+        """The span of all but the first 1 % of the events, with each long silence cut short."""
+        first = self.time(len(self) // 100)
+        longest = max(_LONGEST_SILENCE[self._log.clock], _STEPS_IN_A_SILENCE * self.usual_step())
+        _, before, after = self.gaps(longest)
+        return self.time(-1) - first - int((after - before - longest)[before >= first].sum())
 
     def visits(self, first: int, stop: int) -> int:
         """How many (user, time) pairs there are at these positions."""

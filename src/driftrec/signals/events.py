@@ -60,8 +60,7 @@ class Scale:
     def of(cls, log: EventLog, horizon: int) -> tuple[Self, Events]:
         """The scale of a log in time order, and its events on that scale."""
         whole = WholeLog(log)
-        last = whole.time(-1)
-        span = last - whole.time(len(whole) // 100)
+        last, span = whole.time(-1), whole.lively_span()
         unit = min(max(horizon, span // _UNITS_IN_A_LOG[1]), span // _UNITS_IN_A_LOG[0])
         unit = max(1, unit if span else horizon)
         visit = min(1 / _VISITS_IN_A_UNIT, (DAY if log.clock is Clock.INSTANTS else 1) * 0.9 / unit)
