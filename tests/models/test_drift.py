@@ -82,6 +82,33 @@ def test_a_flag_places_a_stranger_however_it_is_spelled(log):
     assert lists[0] == lists[1] != lists[2]
 
 
+def test_a_year_of_updates_keeps_taste_as_a_fit_would_have_it(log):
+    def size(model):
+        taste = model._signals.taste
+        return np.linalg.norm(taste.users @ taste.items.T)
+
+    early = log.time < np.median(log.time)
+    updated = dr.Drift().fit(log.take(early)).update(log.take(~early))
+    assert size(updated) < 1.5 * size(dr.Drift().fit(log))
+
+
+def test_a_copy_goes_on_learning_taste_to_the_last_bit(log):
+    model = dr.Drift().fit(log.take(slice(20_000))).update(log.take(slice(20_000, 25_000)))
+    model.forget("u007")
+    model.update(users=[{"user": "new", "segment": "A"}])
+    for twin in (models := (model, copy.deepcopy(model))):
+        twin.update(log.take(slice(25_000, None)))
+    assert models[0].recommend().equals(models[1].recommend())
+
+
+def test_a_long_silence_does_not_stretch_the_horizon(log, model):
+    frame = log.to_frame()
+    later = frame.tail(200).with_columns(pl.col("time").dt.offset_by("15y"))
+    resumed = dr.Drift().fit(pl.concat([frame, later]))
+    assert resumed.describe()["now"].startswith("2039")
+    assert resumed._signals.scale.unit == pytest.approx(model._signals.scale.unit, rel=0.1)
+
+
 def test_counts_matter():
     rows = [("ann", "a", 1, 1), ("ann", "b", 1, 50), ("bob", "a", 1, 50), ("bob", "b", 1, 1)]
     model = dr.Drift().fit(events(rows, ("user", "item", "time", "count")))

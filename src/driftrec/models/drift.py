@@ -105,14 +105,18 @@ class Drift(Blended[DriftSettings]):
         return self._scores(users, at, attributes)
 
     def _update(self, log: EventLog) -> None:
-        self._signals.make_room(len(log.users), len(log.items))
-        if log.user_attributes and self.ledger.user_attributes and self._signals.taste:
+        signals, taste, ledger = self._signals, self._signals.taste, self.ledger
+        signals.make_room(len(log.users), len(log.items))
+        if taste and log.user_attributes and ledger.user_attributes:
             # Someone with no event yet starts from where their attributes place them.
             names = log.user_attributes.ids
-            users, rows = log.users.find(names), self.ledger.user_attributes.rows(names)
-            new = self._signals.memory.pairs.arrays.size[users] == 0
-            self._signals.taste.users[users[new]] = self._signals.taste.place(rows)[new]
-        super()._update(log)
+            users, rows = log.users.find(names), ledger.user_attributes.rows(names)
+            new = signals.memory.pairs.arrays.size[users] == 0
+            taste.move(users[new], taste.place(rows)[new])
+        if len(log):
+            occasions, options = signals.update(signals.scale.admit(log)), self.settings.options()
+            if taste:
+                taste.learn(occasions, options.confidence, options.ridge_for(ledger.history.events))
 
     def _item_similarity(self, item: int) -> Floats:
         return cosines(self._taste().items[: len(self.ledger.items)], item)

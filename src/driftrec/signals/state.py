@@ -98,8 +98,11 @@ class Signals:
         if self.taste:
             self.taste.make_room(user_count + 1, item_count)
 
-    def update(self, events: Events) -> None:
-        """Take more events, at a cost that depends on their number alone."""
+    def update(self, events: Events) -> Events:
+        """Take more events, at a cost that depends on their number alone.
+
+        Returns those that are new occasions, for taste, which needs settings to learn from them.
+        """
         self.memory.pairs.insert(events.user, events.item)
         self.user_queues.make_room(events.user)
         meant = self.memory.learn(events, self.scale.visit)
@@ -113,8 +116,7 @@ class Signals:
         self.trend.lead(distinct(np.append(self.trend.leaders, events.item)))
         if self.links:
             streams.relink(self.links, events.user[fresh], self.user_queues.rows, self.trend.items)
-        if self.taste:
-            self.taste.learn(events.take(fresh))
+        return events.take(fresh)
 
     def forget(self, user: int) -> None:
         if self.item_queues:

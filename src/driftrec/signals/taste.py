@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,8 +11,8 @@ import numpy as np
 import polars as pl
 import scipy  # which loads `sparse` on first use, and no list needs it
 
-from driftrec.kernels.arrays import Doubles, Floats, Mask, State, grown
-from driftrec.kernels.executor import Executor
+from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, Mask, State, distinct, grown
+from driftrec.kernels.executor import Executor, spans
 from driftrec.kernels.jit import inlined, kernel
 from driftrec.kernels.powers import fading
 from driftrec.kernels.tiles import prefetch
@@ -24,6 +26,9 @@ from driftrec.tensor.moments import gram, summed
 _PLACEMENT_RIDGE = 20.0
 _HALF_LIFE = 4.0  # of what a vector has learned, in units, as new events replace it
 _SMALL = 0.02
+_EVENTS_BETWEEN_GAINS, _ROWS_AT_ONCE = 256, 8192
+_GRID = 2.0**14
+_NO_ROWS = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,8 @@ class Taste:
     gains: Floats
     """How far one event moves a user's vector and an item's: the inverses of the Gram matrices."""
     placement: Placement | None
+    _grams: Doubles | None = None
+    """Of the items and of the users, from the first update on."""
 
     @classmethod
     def of(
@@ -104,11 +111,9 @@ class Taste:
         """`users` is padded already, and is kept."""
         rank = items.shape[1]
         of_users = gram(users, executor)[:rank, :rank].astype(np.float32)
-        gains = confidence * np.linalg.inv(
-            np.array([items.T @ items, of_users]) + ridge * np.eye(rank)
-        )
+        gains = _gains(np.array([items.T @ items, of_users]), confidence, ridge)
         times = (np.zeros(len(side), np.float32) for side in (users, items))
-        return cls(rank, users, padded(items), next(times), next(times), padded(gains), placement)
+        return cls(rank, users, padded(items), next(times), next(times), gains, placement)
 
     def place(self, attributes: pl.DataFrame) -> Floats:
         """A vector for each row of attributes. Without a placement they are zero."""
@@ -126,11 +131,40 @@ class Taste:
             grown(self.item_times, item_count),
         )
 
-    def learn(self, events: Events) -> None:
-        _learn(events, self.users, self.items, self.user_times, self.item_times, self.gains)
+    def learn(self, events: Events, confidence: float, ridge: float) -> None:
+        """Events only pull scores up. What holds them down is that gains fall as vectors grow."""
+        if self._grams is None:
+            self._grams = self._grams_of(slice(None), slice(None))
+        for span in spans(len(events.user), _EVENTS_BETWEEN_GAINS):
+            some = events.take(slice(*span))
+            with self._changing(distinct(some.user), distinct(some.item)):
+                _learn(some, self.users, self.items, self.user_times, self.item_times, self.gains)
+            self.gains = _gains(self._grams, confidence, ridge)
+
+    def move(self, users: Codes, vectors: Floats | float) -> None:
+        with self._changing(users, _NO_ROWS):
+            self.users[users] = vectors
 
     def forget(self, user: int) -> None:
-        self.users[user], self.user_times[user] = 0, 0
+        self.move(np.array([user], np.int32), 0)
+        self.user_times[user] = 0
+
+    @contextmanager
+    def _changing(self, users: Codes, items: Codes) -> Iterator[None]:
+        """Keeps the Gram matrices true while these distinct rows change."""
+        before = self._grams_of(users, items)
+        yield
+        if self._grams is not None:
+            self._grams += self._grams_of(users, items) - before
+
+    def _grams_of(self, users: Codes | slice, items: Codes | slice) -> Doubles:
+        """On a grid the sums are exact, so a loaded model finds what a running one has kept."""
+        grams = np.zeros((2, self.rank, self.rank))
+        for sums, rows in zip(grams, (self.items[items], self.users[users]), strict=True):
+            for first, stop in spans(len(rows), _ROWS_AT_ONCE):
+                rounded = np.rint(rows[first:stop, : self.rank] * _GRID, dtype=float)
+                sums += rounded.T @ rounded
+        return grams / _GRID**2
 
     def state(self, user_count: int, item_count: int) -> State:
         return {
@@ -148,6 +182,10 @@ class Taste:
         placement = state["placement"] and Placement.restore(state["placement"])
         times = state["user_times"], state["item_times"]
         return cls(state["users"].shape[1], users, items, *times, gains, placement)
+
+
+def _gains(grams: Array, confidence: float, ridge: float) -> Floats:
+    return padded(confidence * np.linalg.inv(grams + ridge * np.eye(grams.shape[1])))
 
 
 @inlined

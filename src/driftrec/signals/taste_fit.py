@@ -1,5 +1,6 @@
 """Fits taste: turns events into the tensors of the coupled model, and sweeps it forward in time."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,6 +36,10 @@ class TasteOptions:
     similarity: float
     seed: int
 
+    def ridge_for(self, events: int) -> float:
+        """Small logs have few cells to set against the ridge, which would flatten every factor."""
+        return self.ridge * min(1.0, math.sqrt(events / 30_000))
+
 
 class TasteFit:
     """A period is one unit of the crowd's clock, so that every cut falls between two periods."""
@@ -51,8 +56,7 @@ class TasteFit:
         self._options, self._executor = options, executor
         needed = 24 * sum(shape) * rank + 4 * shape[0] * 5 * _PERIODS + 100 * len(events.user)
         require_memory(needed, f"Fitting factors of rank {rank}", "Lower the setting rank.")
-        # Small logs have few cells to set against the ridge, which would flatten every factor.
-        self._ridge = options.ridge * min(1.0, (team.sum(len(events.user)) / 30_000) ** 0.5)
+        self._ridge = options.ridge_for(team.sum(len(events.user)))
         x = _counts(events, shape, team)
         periods = x.shape[2]
         mass = np.bincount(x.user * np.int64(periods) + x.period, x.value, shape[0] * periods)
