@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import polars as pl
 import pytest
@@ -46,6 +48,21 @@ def test_every_way_through_a_stream_gives_the_same_model(settings, tmp_path):
     assert one_by_one == in_bulk
     for model in (updated, streamed, single, resumed):
         assert_frame_equal(model.predict(log), fitted.predict(log), check_exact=True)
+
+
+@pytest.mark.parametrize("chains", [1, 2, 15])
+@pytest.mark.parametrize(
+    "layout",
+    [{}, {"queue": 1, "event_clock": False}, {"user_types": 1, "item_types": 7, "queue": 6}],
+)
+def test_a_loaded_or_copied_model_learns_on_like_the_live_one(chains, layout, tmp_path):
+    log = tastes(900)
+    live = RT(chains=chains, **layout).fit(log[:300])
+    live.save(tmp_path / "model")
+    models = live, dr.load(tmp_path / "model"), copy.deepcopy(live)
+    wanted, *found = (model.predict_then_learn(log[300:])["rating"].to_list() for model in models)
+    assert found == [wanted, wanted]
+    assert all(model.recommend("3").equals(live.recommend("3")) for model in models)
 
 
 @BOTH

@@ -162,6 +162,8 @@ class Population:
         self.lay_out()
         for name, view in self.state(len(state["count"])).items():
             view[...] = state[name]
+        # Spare lanes are not stored. Zeros there would become 0/0, and spoil sums over the lanes.
+        self.side.beliefs[..., self.chains :] = 1 / self.states
 
     def _beliefs(self, members: int) -> State:
         """Views by chain, member, slot (for messages) and state."""
