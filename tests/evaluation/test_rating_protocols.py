@@ -125,3 +125,13 @@ def test_what_cannot_be_tested_is_refused(log, protocol):
 def test_stream_refuses_a_model_that_cannot_learn_on(log):
     with pytest.raises(dr.UnsupportedError, match="event by event"):
         dr.evaluate(log, Mean(), "stream")
+
+
+@pytest.mark.parametrize("search", [False, {"seed": [1, 2]}])
+def test_predictions_that_are_not_finite_are_refused(log, search):
+    class Broken(Mean):
+        def _fit(self, log, executor):
+            self.mean = np.nan if self.settings.seed == 0 else 3
+
+    with pytest.raises(dr.InputError, match="mean: Some predicted ratings are not finite"):
+        dr.evaluate(log, [Broken(), "item-mean"], "ordered", search=search)

@@ -12,6 +12,7 @@ import polars as pl
 
 from driftrec.backtest.ratings import log_likelihoods, order_metrics, reliability
 from driftrec.data.log import EventLog
+from driftrec.errors import InputError
 from driftrec.evaluation.significance import estimate, paired_tests, ranked, verdict
 from driftrec.kernels.arrays import Array, Codes, Doubles, Longs, Mask
 from driftrec.models.ratings import chances_of
@@ -55,6 +56,8 @@ class Answers:
     @classmethod
     def of(cls, exam: Exam, predicted: pl.DataFrame, seconds: float) -> Self:
         rating = predicted["rating"].to_numpy().astype(float)
+        if not np.isfinite(rating).all():
+            raise InputError("Some predicted ratings are not finite. Try other settings.")
         chances = chances_of(predicted, exam.ratings, exam.least_liked)
         if chances is None:
             return cls(exam, rating, None, None, seconds)

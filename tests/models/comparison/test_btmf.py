@@ -88,3 +88,9 @@ def test_a_past_period_is_predicted_by_its_own_factors():
     log = flipping_tastes(1).filter(time=5)
     predicted = BTMF(rank=4).fit(flipping_tastes(1)).predict(log)["rating"]
     assert (predicted - log["rating"]).std() < 0.3
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_fit_that_diverges_is_an_error(threads):
+    with pytest.raises(dr.InputError, match=r"btmf diverged\. Raise the setting stiffness"):
+        BTMF(stiffness=0.001, period="1w").fit(dr.simulate(2000), threads=threads)
