@@ -88,6 +88,14 @@ def test_the_seed_chooses_the_random_split(log):
     assert not first.equals(other)
 
 
+@PROTOCOLS
+def test_a_stray_among_the_tested_ratings_is_named(log, protocol):
+    log = log.with_columns(rating=pl.when(time=990).then(7).otherwise("rating"))
+    with pytest.raises(dr.InputError, match="The rating 7 lies beyond the rest"):
+        dr.evaluate(log, "item-mean", protocol)
+    assert "from 4 up" in dr.evaluate(log, ItemMean(scale="1..7"), protocol, liked=4).design
+
+
 def test_a_split_takes_ratings_on_no_scale(log):
     noisy = log.with_columns(pl.col("rating") + np.random.default_rng(0).normal(size=1000))
     assert dr.evaluate(noisy, Mean(), "random")["summary"]["rmse"][0] > 1

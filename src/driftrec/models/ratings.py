@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError
-from driftrec.kernels.arrays import Array, Codes, Doubles
+from driftrec.kernels.arrays import Array, Codes, Doubles, Longs, Mask
 from driftrec.kernels.jit import exact_kernel
 from driftrec.models.settings import Settings
 from driftrec.progress import notice, quiet
@@ -21,6 +21,9 @@ from driftrec.progress import notice, quiet
 MOST_LEVELS = 101
 _SLACK = 1e-4  # of a step: enough for a rating that was stored as float32
 _FEW_RATINGS = 30
+_SHORT_SCALE = 11  # levels
+_RARE = 1000  # one rating in this many
+_CLIFF = 100
 _CHANCE = "p_"
 _LIKED_FROM = 0.7  # of the way up: 4 of 5 stars, 7 on 0 to 10, a thumb up
 _NUMBER = r"([-+]?\d*\.?\d+(?:e[-+]?\d+)?)"
@@ -65,13 +68,13 @@ class Scale:
             values, STARS.values
         ).all():
             return cls(STARS.low, STARS.high, STARS.size)
-        low, high = (float(f"{end:.7g}") for end in (values[0], values[-1]))
+        _refuse_strays(values, counts, _REMEDY)
+        low, high = _ends(values)
         if low == high:
             raise InputError(f"Every rating is {low:g}, so the scale is unknown. Please {_REMEDY}.")
         scales = (cls(low, high, size) for size in range(2, MOST_LEVELS + 1))
         scale = next((scale for scale in scales if scale._holds(values).all()), None)
-        # If values repeat and most levels are still unused, a stray value has stretched the scale.
-        if scale is None or (scale.size > 2 * len(values) and len(ratings) > 4 * len(values)):
+        if scale is None or scale._is_stretched(counts):
             raise InputError(
                 f"The ratings are not on an evenly spaced scale of at most {MOST_LEVELS} levels. "
                 f"They take {len(values):,} values from {low:g} to {high:g}, and the rarest is "
@@ -152,6 +155,11 @@ class Scale:
         places = np.clip((ratings - self.low) / self.step, -1, self.size)
         return np.asarray(abs(places - np.clip(np.rint(places), 0, self.size - 1)) < _SLACK)
 
+    def _is_stretched(self, counts: Longs) -> bool:
+        """Values repeat and most levels are still unused. Points such as 1, 2, 5 and 10 may be."""
+        points = self.size <= _SHORT_SCALE and not _are_rare(counts, counts).any()
+        return self.size > 2 * len(counts) and _repeat(counts) and not points
+
     def _refusal(self, rating: Any) -> InputError:
         shown = f"{rating:.10g}" if isinstance(rating, float) else repr(rating)
         return InputError(
@@ -162,6 +170,42 @@ class Scale:
 
 STARS = Scale(1.0, 5.0, 5)
 """The scale of a model that has neither a log nor a setting."""
+
+
+def _ends(ratings: Doubles) -> tuple[float, float]:
+    """The lowest and the highest, as they were before any storage as float32."""
+    return float(f"{ratings.min():.7g}"), float(f"{ratings.max():.7g}")
+
+
+def _repeat(counts: Longs) -> bool:
+    """Whether there are enough ratings for each value to tell a usual one from a rare one."""
+    return len(counts) <= MOST_LEVELS and int(counts.sum()) > 4 * len(counts)
+
+
+def _are_rare(amounts: Longs, counts: Longs) -> Mask:
+    return amounts <= max(1, int(counts.sum()) // _RARE)
+
+
+def _refuse_strays(values: Doubles, counts: Longs, remedy: str) -> None:
+    """Name a rare rating beyond the rest, given the distinct ratings in order and their counts.
+
+    The end of a real scale thins out. A stray lies past a cliff: the count of the last usual value,
+    times the steps from there to the stray, is a hundred times the count of all that lie beyond.
+    """
+    if not _repeat(counts) or np.isin(values, STARS.values).all():
+        return
+    for outward, tally in ((values, counts), (values[::-1], counts[::-1])):
+        beyond = tally[::-1].cumsum()[::-1]
+        for first in np.flatnonzero(_are_rare(beyond, counts)):
+            stray, rest = outward[first], outward[:first]
+            if len(rest) < 2 or 0 < stray < rest[-1]:  # a scale reaches down to its first step
+                continue
+            steps = (stray - rest[-1]) / np.diff(rest).mean()
+            if tally[first - 1] * round(steps) >= _CLIFF * beyond[first]:
+                raise InputError(
+                    f"The rating {stray:g} lies beyond the rest, which end at {rest[-1]:g}, and "
+                    f"is only {tally[first]:,} of {counts.sum():,}. Correct it, or {remedy}."
+                )
 
 
 class RatingSettings(Settings):
@@ -204,6 +248,7 @@ def least_liked(ratings: Doubles, given: float | None = None) -> float:
         if not (isinstance(given, Real) and math.isfinite(given)):
             raise InputError(f"liked is a rating, not {given!r}.")
         return float(given)
+    _refuse_strays(*np.unique(ratings, return_counts=True), "give liked, and any model's scale")
     try:
         with quiet():
             scale = Scale.of(ratings)
