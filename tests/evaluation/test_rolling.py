@@ -10,6 +10,7 @@ import pytest
 
 import driftrec as dr
 from driftrec.evaluation.entrants import timed_fit
+from driftrec.evaluation.search import candidates
 from tests.conformance import logs
 from tests.conformance.subject import assert_same
 from tests.models.toy import Flat, Toy
@@ -172,3 +173,19 @@ def test_by_default_drift_meets_recent_and_popular():
     assert set(result["summary"]["model"]) == {"drift", "recent", "popular"}
     assert result["summary"]["model"][-1] == "popular"
     assert set(result["metrics"]["k"]) == {5, 10, 20}
+
+
+def test_a_setting_given_at_its_default_is_kept(fits):
+    log = logs.events(PAST + TEST)
+    result = dr.evaluate(log, [Toy(seed=0), Toy()], seed=1, **CUT)
+    assert [model.settings.seed for model, _ in fits] == [0, 1]
+    assert set(result["summary"]["model"]) == {"toy(seed=0)", "toy"}
+    assert set(candidates({"tf": dr.TF(rank=20)}, True).get("tf", ())) == set(
+        candidates({"tf": dr.TF(rank=7)}, True).get("tf", ())
+    )
+
+
+def test_a_fitted_model_still_gets_the_shared_settings(fits):
+    log = logs.events(PAST + TEST)
+    dr.evaluate(log, Toy().fit(log), seed=1, **CUT)
+    assert (fits[-1][0].settings.seed, fits[-1][0].settings.horizon) == (1, "5d")

@@ -12,6 +12,7 @@ from driftrec.errors import InputError
 from driftrec.kernels.executor import Executor, single_threaded_blas
 from driftrec.models.base import Model
 from driftrec.models.registry import create
+from driftrec.models.settings import Settings
 from driftrec.progress import quiet
 
 Result = TypeVar("Result")
@@ -21,7 +22,7 @@ Entrants: TypeAlias = dict[str, Model[Any]]
 
 
 def entrants(models: Entrant | Iterable[Entrant] | Mapping[str, Entrant]) -> Entrants:
-    """Label each model by its name and, where that is shared, by the settings that differ."""
+    """Label each model by its name and, where that is shared, by the settings that it was given."""
     if isinstance(models, Mapping):
         labelled = {str(label): _model(given) for label, given in models.items()}
     else:
@@ -34,15 +35,21 @@ def entrants(models: Entrant | Iterable[Entrant] | Mapping[str, Entrant]) -> Ent
     return labelled
 
 
-def changed(model: Model[Any]) -> dict[str, Any]:
-    """The settings of a model that are not at their defaults."""
-    settings: dict[str, Any] = model.settings.model_dump(exclude_defaults=True)
-    return settings
+def own_settings(model: Model[Any]) -> dict[str, Any]:
+    """The settings that a model was given, even at their defaults. None leaves one open.
+
+    A fit or a load gives a model all of its settings, so there only those that differ count.
+    """
+    settings: Settings = model.settings
+    own = settings.model_dump(exclude_defaults=True)
+    if settings.model_fields_set == settings.model_dump().keys():
+        return own
+    return settings.model_dump(exclude_unset=True, exclude_none=True) | own
 
 
 def copy_of(model: Model[Any], **settings: Any) -> Model[Any]:
     """An unfitted model with the same settings, apart from these."""
-    return type(model)(**changed(model) | settings)
+    return type(model)(**own_settings(model) | settings)
 
 
 def spelled(settings: Mapping[str, Any]) -> str:
@@ -74,4 +81,4 @@ def _model(given: object) -> Model[Any]:
 
 
 def _label(model: Model[Any]) -> str:
-    return f"{model.name}({spelled(changed(model))})" if changed(model) else model.name
+    return f"{model.name}({spelled(own_settings(model))})" if own_settings(model) else model.name

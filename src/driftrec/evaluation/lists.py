@@ -9,7 +9,7 @@ import polars as pl
 
 from driftrec.evaluation import studies
 from driftrec.evaluation.backtest import Backtest, Part
-from driftrec.evaluation.entrants import Entrants, changed, copy_of
+from driftrec.evaluation.entrants import Entrants, copy_of, own_settings
 from driftrec.evaluation.result import Evaluation
 from driftrec.evaluation.runs import Conductor, Round, Run
 from driftrec.evaluation.scoreboard import Scoreboard
@@ -90,7 +90,7 @@ class Contest:
     def _settled(self, model: Model[Any]) -> Model[Any]:
         fields = model.settings_type.model_fields
         shared = {key: v for key, v in self._shared.items() if key in fields and v is not None}
-        return copy_of(model, **shared | changed(model))
+        return copy_of(model, **shared | own_settings(model))
 
     @cached_property
     def _shared(self) -> Mapping[str, Any]:

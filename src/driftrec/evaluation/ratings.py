@@ -11,7 +11,7 @@ import numpy as np
 from driftrec.backtest.ratings import earlier_counts
 from driftrec.data.log import EventLog
 from driftrec.errors import DriftrecError, InputError, UnsupportedError
-from driftrec.evaluation.entrants import Entrants, changed, copy_of, timed, timed_fit
+from driftrec.evaluation.entrants import Entrants, copy_of, own_settings, timed, timed_fit
 from driftrec.evaluation.kept import digest
 from driftrec.evaluation.ratings_board import Answers, Exam, RatingBoard
 from driftrec.evaluation.result import Evaluation
@@ -57,7 +57,8 @@ class RatingProtocol:
 
         def runs(sitting: Sitting, field: Entrants) -> list[Run]:
             return [
-                Run(sitting, copy_of(m, **shared | changed(m)), label) for label, m in field.items()
+                Run(sitting, copy_of(m, **shared | own_settings(m)), label)
+                for label, m in field.items()
             ]
 
         def rmses(title: str, field: Entrants) -> list[float]:

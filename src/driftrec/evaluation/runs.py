@@ -16,7 +16,7 @@ from driftrec.cluster import Cluster, connect
 from driftrec.cluster.tasks import Task, Tasks
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError
-from driftrec.evaluation.entrants import changed
+from driftrec.evaluation.entrants import own_settings
 from driftrec.evaluation.kept import Kept
 from driftrec.evaluation.result import Evaluation
 from driftrec.kernels.arrays import State
@@ -151,7 +151,7 @@ class Conductor(Generic[T]):
         if path and (state := self._kept.read(path)) is not None:
             return self._tasks.submit(partial(dict, state)), None
         # A model itself would travel by its name, which a worker may not know.
-        fresh = partial(type(run.model), **changed(run.model))
+        fresh = partial(type(run.model), **own_settings(run.model))
         return self._submit(partial(_run, run.part, fresh, self._executor)), path
 
 

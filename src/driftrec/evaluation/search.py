@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from driftrec.errors import InputError, TooLargeError
-from driftrec.evaluation.entrants import Entrants, changed, copy_of, spelled
+from driftrec.evaluation.entrants import Entrants, copy_of, own_settings, spelled
 from driftrec.models.base import Model
 from driftrec.progress import notice
 
@@ -58,7 +58,7 @@ def search_best(
 def _grid(label: str, model: Model[Any], search: Search) -> dict[str, list[Any]]:
     if not isinstance(search, Mapping):  # a setting that the caller chose stays as it is
         space = model.settings_type.search_space
-        return {key: values for key, values in space.items() if key not in changed(model)}
+        return {key: values for key, values in space.items() if key not in own_settings(model)}
     own = search.get(label, {})
     if not isinstance(own, Mapping):
         raise InputError(f"The search of {label} maps settings to values, and is not {own!r}.")
