@@ -189,3 +189,10 @@ def test_a_fitted_model_still_gets_the_shared_settings(fits):
     log = logs.events(PAST + TEST)
     dr.evaluate(log, Toy().fit(log), seed=1, **CUT)
     assert (fits[-1][0].settings.seed, fits[-1][0].settings.horizon) == (1, "5d")
+
+
+def test_ratings_that_begin_after_the_cut_still_set_what_is_liked():
+    ratings = pl.Series([None] * len(PAST) + [5, 4, 1, 1, 5])
+    result = dr.evaluate(logs.events(PAST + TEST).with_columns(rating=ratings), Toy(), **CUT)
+    assert "from 4 up" in result.design
+    assert result["users"]["user"].to_list() == ["ann"]

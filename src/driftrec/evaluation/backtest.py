@@ -16,7 +16,7 @@ from driftrec.evaluation import studies
 from driftrec.evaluation.kept import digest
 from driftrec.evaluation.runs import Test
 from driftrec.evaluation.trial import Trial
-from driftrec.kernels.arrays import State
+from driftrec.kernels.arrays import Doubles, State
 from driftrec.kernels.executor import Executor
 from driftrec.models.base import Model
 from driftrec.models.listing import Seen
@@ -103,13 +103,14 @@ class Backtest(Test):
     @cached_property
     def _least_liked(self) -> float | None:
         """The lowest rating that is a hit. Without ratings that differ, every event is one."""
-        if (ratings := self._known.rating) is None:
-            if self.liked is not None:
+        if self.liked is not None:
+            if not len(ratings := _ratings(self.log)):
                 raise InputError("liked is a rating, and this log has no ratings.")
-            return None
-        ratings = ratings[~np.isnan(ratings)]
-        varied = len(ratings) and np.ptp(ratings)
-        return least_liked(ratings, self.liked) if varied or self.liked is not None else None
+            return least_liked(ratings, self.liked)
+        for ratings in map(_ratings, (self._known, self.log)):  # they may begin after the cut
+            if len(ratings) and np.ptp(ratings):
+                return least_liked(ratings)
+        return None
 
     def _rules(self) -> str:
         rule = "Items that a user already had " + (
@@ -128,3 +129,7 @@ class Backtest(Test):
                 for t in trials
             ]
         return [trial for trial in trials if len(trial.truth.users)]
+
+
+def _ratings(log: EventLog) -> Doubles:
+    return np.empty(0) if log.rating is None else log.rating[~np.isnan(log.rating)]
