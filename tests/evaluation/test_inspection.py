@@ -45,3 +45,13 @@ def test_planted_half_lives_are_found_in_order():
 def test_months_are_those_of_the_calendar():
     activity = dr.inspect(logs.shop(), period="1mo").activity
     assert activity["start"].to_list() == [logs.day(0), logs.day(31)]
+
+
+def test_the_typical_half_life_says_how_many_users_it_rests_on():
+    log = plant(3000, users=40, ratings=False).log.to_frame()
+    found = dr.inspect(
+        pl.concat([log, log[:500].with_columns(user=pl.format("new{}", pl.int_range(500)))])
+    )
+    assert (
+        f"the {len(found.half_lives)} of {found.facts['users']} users" in found.facts["taste drift"]
+    )

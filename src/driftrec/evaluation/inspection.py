@@ -54,9 +54,10 @@ def inspect(
     length = Duration.parse(period) if period is not None else _usual_period(clock, first, last)
     activity = _activity(log, _calendar(clock, last, length))
     ticks = user_half_lives(log, ledger.horizon)
+    people = int(np.count_nonzero(np.bincount(log.user)))
     facts: dict[str, Any] = {
         "events": len(log),
-        "users": int(np.count_nonzero(np.bincount(log.user))),
+        "users": people,
         "items": len(log.items),
         "start": clock.show(first),
         "end": clock.show(last),
@@ -68,7 +69,7 @@ def inspect(
         **{f"set aside: {reason}": count for reason, count in log.set_aside.items()},
         "repeats": f"{ledger.repeat_share:.0%} of what people take after their first visit",
         "people repeat": ledger.repeats,
-        "taste drift": _pace(clock, ticks[~np.isnan(ticks)]),
+        "taste drift": _pace(clock, ticks[~np.isnan(ticks)], people),
         "period": str(length),
     }
     if len(activity) > 1:
@@ -78,7 +79,7 @@ def inspect(
 
 
 def _usual_period(clock: Clock, first: int, last: int) -> Duration:
-    """A log has about four of a model's periods. Activity is shown in those of a third of it."""
+    """About a dozen rows: a model's periods, which for dates are those of a third of the log."""
     if clock is Clock.PERIODS:
         return Periods.covering(clock, first, last).length
     return Periods.covering(clock, last - (last - first) // 3, last).length
@@ -162,11 +163,14 @@ def _values(log: EventLog) -> dict[str, str]:
     return facts
 
 
-def _pace(clock: Clock, half_lives: Doubles) -> str:
+def _pace(clock: Clock, half_lives: Doubles, users: int) -> str:
     if len(half_lives) < _FEWEST_REPEATERS:
         return "unknown, since too few users come back to an item"
     quick, usual, slow = map(clock.show_length, np.percentile(half_lives, [10, 50, 90]))
-    return f"a typical user's taste has a half-life of {usual} (for 8 in 10, {quick} to {slow})"
+    return (
+        f"among the {len(half_lives):,} of {users:,} users who repeat enough to tell, taste "
+        f"typically has a half-life of {usual} (for 8 in 10, {quick} to {slow})"
+    )
 
 
 def _half_lives(log: EventLog, ticks: Doubles) -> pl.DataFrame:
