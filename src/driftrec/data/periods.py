@@ -24,7 +24,11 @@ class Periods:
 
     @classmethod
     def covering(cls, clock: Clock, first: int, last: int, length: str | None = None) -> Self:
-        """Periods that end with `last`; by default the longest of which about four fit."""
+        """Periods that end with `last`.
+
+        By default they are the longest of which about four fit or, for period numbers, a twelfth of
+        the span.
+        """
         last = int(last)
         if length is not None:
             return cls(clock, Duration.parse(length), last + 1)
