@@ -264,3 +264,9 @@ def test_users_text_cannot_steer_a_terminal(run):
     ):
         assert r"\x1b[31m[bold]" in done.out + done.err
         assert ESCAPE not in done.out + done.err
+
+
+def test_a_models_own_setting_may_hold_a_time(run):
+    given = "tf:grid_end=2024-01-01T00:00:rank=2"
+    table = run(f"evaluate log.csv --model {given} --model tf:rank=1 --cuts 1").table
+    assert "tf(grid_end=2024-01-01T00:00, rank=2)" in table["model"]

@@ -147,7 +147,8 @@ def _models(specified: list[str], shared: dict[str, Any]) -> "list[dr.Model[Any]
     from driftrec.models.registry import model_class
 
     models, unused = [], set(shared)
-    for name, *own in (text.split(":") for text in specified):
+    for text in specified:
+        name, *own = re.split(r":(?!\d)", text)  # a colon before a digit belongs to a time
         kind = model_class(name)
         taken = {key: v for key, v in shared.items() if key in kind.settings_type.model_fields}
         models.append(kind(**taken | given.settings(own)))
