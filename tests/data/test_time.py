@@ -18,10 +18,13 @@ CLOCK = Clock.INSTANTS
 def test_every_spelling_of_a_moment_gives_one_tick():
     east = datetime(2024, 1, 31, 2, tzinfo=timezone(timedelta(hours=2)))
     spellings = [east, date(2024, 1, 31), "2024-01-31", "20240131", 1706659200, "1706659200"]
+    spellings += [np.datetime64("2024-01-31", unit) for unit in ("D", "s", "ns")]
     assert {CLOCK.tick(moment) for moment in spellings} == {1706659200 * 10**6}
 
 
-@pytest.mark.parametrize("moment", ["soon", float("nan"), float("inf"), 1e18, None])
+@pytest.mark.parametrize(
+    "moment", ["soon", float("nan"), float("inf"), 1e18, None, np.datetime64("NaT", "s")]
+)
 def test_a_moment_that_is_none_is_refused(moment):
     for clock in Clock:
         with pytest.raises(InputError, match="Cannot read the time"):

@@ -8,12 +8,13 @@ from enum import StrEnum
 from numbers import Real
 from typing import Self, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Ticks
 
-Moment: TypeAlias = datetime | date | str | int | float
+Moment: TypeAlias = datetime | date | np.datetime64 | str | int | float
 """A datetime, ISO text or Unix seconds; on a clock of periods, a period number."""
 
 SECOND = 1_000_000
@@ -132,6 +133,8 @@ def _instant(moment: Moment) -> int:
         text = moment.strip()
         unix = re.fullmatch(r"\d{9,}(\.\d*)?", text)
         moment = float(text) if unix else datetime.fromisoformat(text)
+    elif isinstance(moment, np.datetime64):
+        moment = moment.astype("datetime64[us]").item()
     if isinstance(moment, datetime):
         return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
     if isinstance(moment, date):
@@ -143,6 +146,6 @@ def _instant(moment: Moment) -> int:
 
 
 def _whole(moment: Moment) -> int:
-    if isinstance(moment, date) or int(moment) != float(moment):
+    if isinstance(moment, date | np.datetime64) or int(moment) != float(moment):
         raise ValueError(moment)
     return int(moment)
