@@ -96,6 +96,14 @@ def test_a_stray_among_the_tested_ratings_is_named(log, protocol):
     assert "from 4 up" in dr.evaluate(log, ItemMean(scale="1..7"), protocol, liked=4).design
 
 
+@pytest.mark.parametrize("protocol", ["rolling", "ordered"])
+def test_liked_beyond_the_ratings_does_not_pass_in_silence(log, protocol, caplog):
+    with pytest.raises(dr.InputError, match="liked cannot be 6, since the highest rating is 5"):
+        dr.evaluate(log, "item-mean", protocol, liked=6)
+    dr.evaluate(log, "item-mean", protocol, liked=0)
+    assert "so every rating counts" in caplog.text
+
+
 def test_a_split_takes_ratings_on_no_scale(log):
     noisy = log.with_columns(pl.col("rating") + np.random.default_rng(0).normal(size=1000))
     assert dr.evaluate(noisy, Mean(), "random")["summary"]["rmse"][0] > 1

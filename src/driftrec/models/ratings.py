@@ -247,6 +247,11 @@ def least_liked(ratings: Doubles, given: float | None = None) -> float:
     if given is not None:
         if not (isinstance(given, Real) and math.isfinite(given)):
             raise InputError(f"liked is a rating, not {given!r}.")
+        low, high = _ends(ratings)
+        if given > high:
+            raise InputError(f"liked cannot be {given:g}, since the highest rating is {high:g}.")
+        if given < low:
+            notice(f"liked is {given:g} and the lowest rating is {low:g}, so every rating counts.")
         return float(given)
     _refuse_strays(*np.unique(ratings, return_counts=True), "give liked, and any model's scale")
     try:
