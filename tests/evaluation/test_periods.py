@@ -133,3 +133,12 @@ def test_movielens_gets_the_papers_six_splits(data_path):
     months = cuts["cut"].dt.strftime("%Y-%m").to_list()
     assert months == ["2000-08", "2001-02", "2001-08", "2002-02", "2002-08", "2003-02"]
     assert cuts.select("users", "cold_users").row(0) == (1310, 1101)
+
+
+def test_a_split_with_nothing_to_test_gives_way_to_an_earlier_one():
+    rows = [
+        ("ann", f"i{time}", time, 1 if time in (17, 19) else 5 - time % 2) for time in range(20)
+    ]
+    log = pl.DataFrame(rows, ["user", "item", "time", "rating"], orient="row")
+    result = dr.evaluate(log, Toy(), "periods", period=2, cuts=4)
+    assert "4 splits, cut from period 9 to period 15" in result.design

@@ -1,9 +1,10 @@
 """A log's windows in time, as trials that a model's lists can be put to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -51,9 +52,9 @@ class Backtest(Test):
     @cached_property
     def trials(self) -> list[Trial]:
         """The trial of each window that has something to test."""
-        if not (trials := self._trials_in(self.log, self.windows)):
+        if not self._found:
             raise InputError(f"Nothing after the cuts can be tested. {self._rules()}")
-        return [studies.with_cold(trial, self.cold) for trial in trials]
+        return [studies.with_cold(trial, self.cold) for trial in self._found]
 
     @cached_property
     def earlier(self) -> list[Trial]:
@@ -63,6 +64,12 @@ class Backtest(Test):
         if not (earlier := self._trials_in(known, windows)):
             raise InputError("There is no room to search before the first cut. Use fewer cuts.")
         return earlier
+
+    def topped_up(self, older: Iterable[Window]) -> Self:
+        """With one of these windows, latest first, for each of its own that has nothing to test."""
+        usable = (window for window in older if self._trials_in(self.log, [window]))
+        more = list(islice(usable, len(self.windows) - len(self._found)))
+        return replace(self, windows=[*reversed(more), *self.windows]) if more else self
 
     def cuts(self, earlier: bool = False) -> list[str]:
         trials = self.earlier if earlier else self.trials
@@ -87,6 +94,10 @@ class Backtest(Test):
         trial = (self.earlier if part.earlier else self.trials)[part.number]
         seed = self.shared.get("seed") or 0
         return studies.thinned(trial, part.share, seed) if part.share < 1 else trial
+
+    @cached_property
+    def _found(self) -> list[Trial]:
+        return self._trials_in(self.log, self.windows)
 
     @cached_property
     def _known(self) -> EventLog:

@@ -1,7 +1,8 @@
 """The protocol `periods`: the last part of each period is a test, as in the EUPD-CTF paper."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from numbers import Integral
 
 import numpy as np
@@ -59,10 +60,15 @@ def periods(
         grid = _grid(log, period)
         length = _sixth(grid) if horizon is None else Duration.parse(horizon)
         shared = {"seed": seed, "period": str(grid.length), "grid_end": log.clock.moment(grid.end)}
-        windows = _windows(log, grid, length, cuts)
-        return Backtest(
-            log, windows, length, ks, seen, liked, cold, shared, everyone_described=True
-        )
+        windows = _windows(log, grid, length)
+        if not (latest := list(islice(windows, min(cuts, len(log))))[::-1]):
+            span = " to ".join(log.clock.show(log.time[n]) for n in (0, -1))
+            raise InputError(
+                f"No period of {grid.length} has events both in its last {length} and before that. "
+                f"The log runs from {span}. Give another period or horizon."
+            )
+        test = Backtest(log, latest, length, ks, seen, liked, cold, shared, everyone_described=True)
+        return test.topped_up(windows)
 
     judge = Judge("periods", _schedule, metric, PeriodsBoard)
     return Contest(Conductor(venue, plan, threads, keep), judge).evaluation(
@@ -97,22 +103,12 @@ def _sixth(grid: Periods) -> Duration:
     return rounded(grid.clock, max(1, grid.length.ticks(grid.clock) // _TESTS_IN_A_PERIOD))
 
 
-def _windows(log: EventLog, grid: Periods, length: Duration, count: int) -> list[Window]:
-    """The latest windows that have both a past and events of their own, oldest first."""
+def _windows(log: EventLog, grid: Periods, length: Duration) -> Iterator[Window]:
+    """The windows that have both a past and events of their own, latest first."""
     if length.ticks(log.clock) > grid.length.ticks(log.clock):
         raise InputError(f"A test of {length} does not fit in a period of {grid.length}.")
-    windows: list[Window] = []
     for end in grid.starts(grid.occupied(log.time)[1][::-1] - 1).tolist():
         window = Window(int(Periods(log.clock, length, end).starts(np.array([0]))[0]), end)
         test = window.rows(log.time)[1]
         if 0 < test.start < test.stop:
-            windows.insert(0, window)
-        if len(windows) == count:
-            break
-    if not windows:
-        span = " to ".join(log.clock.show(log.time[n]) for n in (0, -1))
-        raise InputError(
-            f"No period of {grid.length} has events both in its last {length} and before that. "
-            f"The log runs from {span}. Give another period or horizon."
-        )
-    return windows
+            yield window
