@@ -1,20 +1,16 @@
 """Bayesian temporal matrix factorisation."""
 
-from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from driftrec.data.log import EventLog
-from driftrec.errors import InputError
 from driftrec.kernels.executor import Executor
 from driftrec.models.btmf.sampler import Sampler
 from driftrec.models.paths import PathModel, Paths
 from driftrec.models.targets import Targets, TargetSettings
 from driftrec.progress import progress
-
-_DIVERGED = 1e3  # a mean squared error, on targets of variance 1
 
 
 class BTMFSettings(TargetSettings):
@@ -58,7 +54,7 @@ class BTMF(PathModel[BTMFSettings]):
         sums: list[Any] = [0, 0, 0]
         with progress("Fitting btmf", settings.burn_in + settings.samples) as advance:
             for sweep in range(-settings.burn_in, settings.samples):
-                loss = _checked_sweep(sampler, settings)
+                loss = sampler.sweep()
                 if sweep >= 0:
                     sums = [old + new for old, new in zip(sums, sampler.vectors(), strict=True)]
                 advance(f"loss {loss:.4f}")
@@ -66,14 +62,3 @@ class BTMF(PathModel[BTMFSettings]):
         users = Paths(sampler.steps.owner, sampler.steps.period, along, ahead)
         facts = {"period": str(targets.periods.length), "loss": round(loss, 5)}
         self._keep(users, Paths.still(items), ends, targets.units, facts)
-
-
-def _checked_sweep(sampler: Sampler, settings: BTMFSettings) -> float:
-    """Loose transitions multiply factors at every step, until float32 cannot solve a long chain."""
-    with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):
-        if (loss := sampler.sweep()) < _DIVERGED:
-            return loss
-    raise InputError(
-        f"Fitting btmf diverged. Raise the setting stiffness above {settings.stiffness:g}, or "
-        "lengthen period."
-    )

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from driftrec.errors import InputError
 from driftrec.kernels.arrays import Array, Codes, Doubles, Floats, offsets, runs
 from driftrec.kernels.executor import Executor, balanced_spans
 from driftrec.kernels.memory import require_memory
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from driftrec.models.btmf import BTMFSettings
 
 _BETA = 2.0  # β₀; the other priors are ν₀ = R, μ₀ = 0 and W₀ = Z₀ = I
+_DIVERGED = 1e3  # a mean squared error, on targets of variance 1
 _FIRST_SPREAD = 0.1
 _FIRST_STEP_PRECISION = 100.0
 _TARGETS_LIKE_A_STEP = 100
@@ -62,16 +64,28 @@ class Sampler:
 
     def sweep(self) -> float:
         """Draw everything once. Returns the mean squared error on the targets."""
+        try:
+            return self._sweep()
+        except np.linalg.LinAlgError:
+            # Loose transitions multiply factors at each step, until float32 cannot solve a chain.
+            raise InputError(
+                "Fitting btmf diverged. Raise the setting stiffness above "
+                f"{self._settings.stiffness:g}, or lengthen period."
+            ) from None
+
+    def _sweep(self) -> float:
         users, items = self._chains
         heads = users.owner_starts[:-1][np.diff(users.owner_starts) > 0]
         self._new_user, user_prior = self._draw_prior(self._users[heads, : self._rank])
         self._new_item, item_prior = self._draw_prior(self._items[:, : self._rank])
         self._draw_side(users, user_prior, self._items, self._users)
         squares = self._draw_side(items, item_prior, self._users, self._items)
+        if not (loss := squares / len(users.value)) < _DIVERGED:
+            raise np.linalg.LinAlgError
         self._sharpness = self._random.gamma(1 + len(users.value) / 2, 1 / (1 + squares / 2))
         if len(self._movers):
             self._draw_movement()
-        return squares / len(users.value)
+        return loss
 
     def vectors(self) -> list[Floats]:
         """This draw of the users' steps, of what lies ahead of them, and of the items.
@@ -165,4 +179,6 @@ def _gram(rows: Array) -> Doubles:
 
 def _root(precision: Doubles) -> Doubles:
     """Standard normal rows times this matrix have that precision."""
+    if not np.isfinite(precision).all():  # which `cholesky` may pass on in silence
+        raise np.linalg.LinAlgError
     return np.linalg.inv(np.linalg.cholesky(precision)).astype(np.float64)
