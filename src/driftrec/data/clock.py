@@ -133,12 +133,12 @@ def _instant(moment: Moment) -> int:
         text = moment.strip()
         unix = re.fullmatch(r"\d{9,}(\.\d*)?", text)
         moment = float(text) if unix else datetime.fromisoformat(text)
-    elif isinstance(moment, np.datetime64):
-        moment = moment.astype("datetime64[us]").item()
     if isinstance(moment, datetime):
         return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
     if isinstance(moment, date):
         return (moment - _EPOCH.date()).days * DAY
+    if isinstance(moment, np.datetime64):  # NaT is the least integer, and so out of range
+        return int(moment.astype("datetime64[us]").astype(np.int64))
     if not isinstance(moment, Real):
         raise TypeError(moment)
     seconds = math.floor(moment)
