@@ -13,7 +13,7 @@ import polars as pl
 from driftrec.cluster import Cluster
 from driftrec.data.datasets import cache_folder, holds
 from driftrec.errors import InputError
-from driftrec.evaluation.entrants import own_settings, spelled
+from driftrec.evaluation.entrants import spelled
 from driftrec.evaluation.kept import Kept
 from driftrec.evaluation.papers.plan import (
     HELD,
@@ -68,7 +68,7 @@ def reproduce(
     data = Path(data).absolute()
     plan = Plan(data, found, names, settings or {}, quick, sparsity, folder, seed, threads)
     used = [
-        (name, label, spelled(own_settings(model)) or "the defaults")
+        (name, label, spelled(model.settings.model_dump(exclude_defaults=True)) or "the defaults")
         for name in found
         for label, model in experiments.entrants(plan, name).items()
     ]
