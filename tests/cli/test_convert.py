@@ -62,9 +62,10 @@ def test_bad_input_exits_2_and_writes_nothing(convert, tmp_path):
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
 @pytest.mark.parametrize(
-    ("first", "name"), [(1, "time"), (40001, "period_number"), (202411, "period_number")]
+    ("first", "name"), [(1, "time"), (40001, "period_number"), (202401, "period_number")]
 )
 def test_period_numbers_read_back_as_period_numbers(first, name, kind, convert):
     rows = "".join(f"a,x,{first + n}\n" for n in range(3))
-    assert convert("-", "-o", f"log.{kind}", given=f"user,item,week\n{rows}".encode())[0] == 0
+    given = f"user,item,week\n{rows}".encode()
+    assert convert("-", "-o", f"log.{kind}", "--time-format", "period", given=given)[0] == 0
     assert convert(f"log.{kind}")[:2] == (0, f"user,item,{name}\n{rows}")

@@ -12,11 +12,8 @@ def convert(events: Events, reading: Reading, output: Output = None) -> None:
     from driftrec.data.clock import Clock
     from driftrec.data.reading import read_events
     from driftrec.data.reading.numbered_times import PERIOD, numbered_format
-    from driftrec.progress import notice
 
     log, name = read_events(events, **reading).ordered(), "time"
     if len(log) and log.clock is Clock.PERIODS and numbered_format(name, log.time) != PERIOD:
         name = "period_number"  # as a time, 40001 would read back as a date
-        if numbered_format(name, log.time) != PERIOD:
-            notice("These period numbers look like dates. Read them with --time-format period.")
     write_table(log.to_frame().rename({"time": name}), output)

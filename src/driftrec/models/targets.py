@@ -28,7 +28,9 @@ class PeriodSettings(Settings):
     """What every model that cuts its log into periods accepts."""
 
     period: Length | None = Field(
-        None, description="The length of a period. By default, the longest of which four fit."
+        None,
+        description="The length of a period. By default, the longest of which about four fit or, "
+        "for period numbers, a twelfth of the span.",
     )
     grid_end: _Moment | None = Field(
         None, description="A moment at which one period ends. By default the end of the log."

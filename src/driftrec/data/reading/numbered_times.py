@@ -27,6 +27,8 @@ _PERIOD_NAME = re.compile(r"period|week|step|round|tick|index|seq")
 
 def numbered_format(name: str, values: Array) -> str | None:
     """What these numbers are, by their size. None if that does not settle it."""
+    if words(name) == "period number":  # as `convert` writes those that look like dates
+        return PERIOD
     sample = np.sort(values[:: len(values) // _SAMPLE + 1])
     low, middle, high = (float(sample[place]) for place in (0, len(sample) // 2, -1))
     whole = sample.dtype.kind != "f" or bool((sample == np.floor(sample)).all())
