@@ -17,6 +17,7 @@ from driftrec.serving.snapshots import next_snapshot
 from driftrec.serving.state.folder import Folder
 from driftrec.serving.state.journal import Journal
 from driftrec.serving.web import changing
+from tests.conformance.quick import SETTINGS
 from tests.serving.calls import (
     event,
     expected,
@@ -175,6 +176,26 @@ def test_an_erased_user_is_in_no_file(name, start, log, state, tmp_path, inline_
         client.post("/v1/refit?wait=true")
     assert served(client) == expected(refitted(name, log, *others, without=secret))
     assert not client.delete(f"/v1/users/{secret}").json()["known"]
+
+
+@pytest.mark.parametrize("name", ["drift", "ctf-als", "eupd-ctf1"])
+def test_values_that_only_an_erased_user_had_are_in_no_file(
+    name, start, log, state, tmp_path, inline_jobs
+):
+    users = {
+        "user": ["u01", "u02", "u03"],
+        "city": ["Rarehamlet", "London", "London"],
+        "email": ["ann@example.org", None, None],
+        "likes": [["falconry", "tea"], ["tea"], None],
+    }
+    dr.create(name, **SETTINGS[name]).fit(log, users).save(path := tmp_path / "model.driftrec")
+    client = start(path)
+    placed = served(client, ["new"], attributes={"city": "London"})
+    client.put("/v1/users/u01", json={"attributes": {"city": "Otherhamlet"}})
+    assert client.delete("/v1/users/u01").json()["done"]
+    for secret in ("hamlet", "ann@example.org", "falconry"):
+        assert not holds(state, secret)
+    assert served(start(path), ["new"], attributes={"city": "London"}) == placed
 
 
 def test_an_erasure_restarts_a_refit_in_flight(start, log, inline_jobs):

@@ -191,8 +191,7 @@ class Model(Method[S]):
         self._require("forget", "forget a user without a new fit")
         with self._lock:
             code = self._known("user", user)
-            self._forget(code)
-            self.ledger.forget(code)
+            self._erase(self.ledger.users.texts[code])
 
     def describe(self) -> dict[str, Any]:
         """The model's name, settings and size, and what it found in its log."""
@@ -243,6 +242,15 @@ class Model(Method[S]):
 
         with single_threaded_blas():
             self._fit(ordered(), executor)
+
+    def _erase(self, user: str) -> None:
+        """Every erasure. Without `forget`, what was learned stays, nameless, until a new fit."""
+        ledger = self.ledger
+        if "forget" in self.abilities() and user in ledger.users.codes:
+            self._forget(ledger.users.codes[user])
+        ledger.forget(user)
+        if (features := self._user_features()) and ledger.user_attributes:
+            features.erase_unused(ledger.user_attributes.table)
 
     def _become(self, other: "Model[Any]") -> None:
         with self._lock:

@@ -14,6 +14,7 @@ from driftrec.signals.features import COLUMNS, HAD, NEW, STRANGER
 from driftrec.signals.state import Described, Signals
 from driftrec.signals.story import story
 from driftrec.signals.training import REQUEST, STRANGERS_REQUEST
+from driftrec.tensor.features import Features
 
 _CANDIDATES_AT_ONCE = 1 << 15
 
@@ -63,6 +64,10 @@ class Blended(Model[S]):
 
     def _forget(self, user: int) -> None:
         self._signals.forget(user)
+
+    def _user_features(self) -> Features | None:
+        taste = self._signals.taste
+        return taste.placement.features if taste and taste.placement else None
 
     def _explain(
         self, user: int, items: Codes, at: int, attributes: pl.DataFrame | None

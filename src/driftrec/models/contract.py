@@ -17,6 +17,7 @@ from driftrec.kernels.team import Team
 from driftrec.models.ledger import Ledger
 from driftrec.models.settings import Settings
 from driftrec.tensor.device import choose_device
+from driftrec.tensor.features import Features
 
 S = TypeVar("S", bound=Settings)
 
@@ -147,6 +148,10 @@ class Method(ABC, Generic[S]):
     def _facts(self) -> dict[str, Any]:
         """What `inspect` should say about the fit."""
         return {}
+
+    def _user_features(self) -> Features | None:
+        """What holds values of users' attributes, if anything does. An erasure must reach it."""
+        return None
 
     def _check(self, log: EventLog) -> None:
         """Raise `InputError` if `_update` could not take these events. Nothing has changed yet."""

@@ -17,6 +17,7 @@ from driftrec.signals.events import Scale
 from driftrec.signals.memory import Memory
 from driftrec.signals.taste import Placement
 from driftrec.signals.taste_fit import TasteFit, TasteOptions
+from driftrec.tensor.features import Features
 
 _ROUGH_SWEEPS = 2  # after these, rows start so near their answers that one step each will do
 
@@ -94,6 +95,9 @@ class CTFALS(FactorModel[CTFALSSettings]):
         if (vectors := self._place(users, attributes)) is None:
             return np.tile(self._cold_scores(at), (len(users), 1))
         return self._items.scores(vectors)
+
+    def _user_features(self) -> Features | None:
+        return self._placement.features if self._placement else None
 
     def _state(self) -> State:
         return super()._state() | {"placement": self._placement and self._placement.state()}

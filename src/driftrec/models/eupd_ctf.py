@@ -185,6 +185,9 @@ class _CoupledModel(FactorModel[C]):
         scores[np.isnan(vectors[:, 0])] = self._cold_scores(at)
         return scores
 
+    def _user_features(self) -> Features:
+        return self._features
+
     def _facts(self) -> dict[str, Any]:
         return {
             "period": self._period,

@@ -110,9 +110,12 @@ class Ledger:
                         del labels[text]
                 self.item_labels = labels
 
-    def forget(self, user: int) -> None:
+    def forget(self, name: str) -> None:
+        """Erase a user, who may have a row of attributes and no code."""
         if self.user_attributes:
-            self.user_attributes = self.user_attributes.without(self.users.texts[user])
+            self.user_attributes = self.user_attributes.without(name)
+        if (user := self.users.codes.get(name)) is None:
+            return
         self.timeline.waiting = [visit for visit in self.timeline.waiting if visit[0] != user]
         self.history.forget(user)
         self.users.erase(user)

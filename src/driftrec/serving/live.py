@@ -57,7 +57,7 @@ class Live:
                 elif kind is Kind.ATTRIBUTES:
                     self._describe(*body)
                 elif kind is Kind.ERASE:
-                    self._erase(body)
+                    self.model._erase(body)
                 self.position = position
 
     def log(self, events: Sequence[Sequence[Any]]) -> EventLog:
@@ -124,15 +124,6 @@ class Live:
             self.model.update(**rows)
         else:  # the user gets no code, because the model has learned nothing to keep under it
             self.ledger.describe(**rows)
-
-    def _erase(self, user: str) -> None:
-        ledger = self.ledger
-        if user not in ledger.users.codes:
-            ledger.user_attributes = ledger.user_attributes and ledger.user_attributes.without(user)
-        elif "forget" in self.abilities:
-            self.model.forget(user)
-        else:  # what was learned about them stays, without a name, until a refit
-            ledger.forget(ledger.users.codes[user])
 
 
 def _amounts(values: Sequence[float | None], absent: float) -> Doubles | None:

@@ -7,7 +7,7 @@ text and is left out. Of any other, the 200 commonest categories are kept.
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from driftrec.progress import notice
 BINS = 10
 MOST_CATEGORIES = 200
 _FEW_CATEGORIES = 20
+_ERASED = ""  # an empty cell is a gap, so no category has this name
 
 
 class Indicators(NamedTuple):
@@ -51,10 +52,10 @@ class _Attribute:
         if self.name not in table.columns:
             return np.empty(0, np.int64), np.empty(0, np.int64)
         if self.categories is not None:
-            own = list(enumerate(self.categories))
+            own = [(n, c) for n, c in enumerate(self.categories) if c != _ERASED]
             known = {text: n for n, c in own for text in spellings(c)} | {c: n for n, c in own}
             found = _entries(table[self.name]).with_columns(
-                pl.col("value").replace_strict(known, default=None)
+                pl.col("value").replace_strict(known, default=None, return_dtype=pl.Int64)
             )
             rows, levels = found.drop_nulls().cast(pl.Int64).to_numpy().T
             return rows, levels
@@ -64,6 +65,13 @@ class _Attribute:
         above = np.clip(numbers[rows], self.low, self.high) / 32 - self.low / 32
         bins = above * BINS / (self.high / 32 - self.low / 32 or 1.0)
         return rows, np.minimum(bins.astype(np.int64), BINS - 1)
+
+    def named_in(self, table: pl.DataFrame) -> Self:
+        if self.categories is None:
+            return self
+        used = set(np.unique(self.read(table)[1]).tolist())
+        names = [name if n in used else _ERASED for n, name in enumerate(self.categories)]
+        return replace(self, categories=names)
 
 
 class Features:
@@ -110,6 +118,10 @@ class Features:
         rows, columns = matrix.nonzero()
         known[rows, attribute[columns]] = True
         return Indicators(matrix, known, attribute)
+
+    def erase_unused(self, table: pl.DataFrame) -> None:
+        """Blank the name of each category that no row has. Its column stays, so indices hold."""
+        self._attributes = [attribute.named_in(table) for attribute in self._attributes]
 
     def state(self) -> State:
         return {"attributes": [asdict(attribute) for attribute in self._attributes]}
