@@ -60,6 +60,13 @@ def test_a_list_of_items_needs_no_header(run, text, tmp_path):
     assert set(lists["item"]) == {"i70", "i71"}
 
 
+def test_a_list_of_items_may_spell_numbers_as_floats(run, tmp_path):
+    log = {"user": ["a"] * 3, "item": ["82482", "85123A", "71053"], "time": [1, 2, 3]}
+    Toy().fit(log).save("shop")
+    (tmp_path / "ids.txt").write_text("82482.0\n85123A\n")
+    assert list(run("recommend shop --seen allow --deny-file ids.txt").table["item"]) == ["71053"]
+
+
 @pytest.mark.parametrize(
     ("text", "items"),
     [

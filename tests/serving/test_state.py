@@ -198,6 +198,22 @@ def test_values_that_only_an_erased_user_had_are_in_no_file(
     assert served(start(path), ["new"], attributes={"city": "London"}) == placed
 
 
+def test_an_id_may_be_spelled_as_the_log_spells_it(start, log, tmp_path, inline_jobs):
+    floats = pl.col("user", "item").str.slice(1).cast(pl.Float64).cast(pl.String)
+    log = dr.read_events(log.to_frame().with_columns(floats))
+    dr.Drift(cuts=0).fit(log).save(path := tmp_path / "model.driftrec")
+    client, sent = start(path, refits=log), event(user="7.0", item="3.0")
+    assert [send(client, sent).json()["accepted"] for _ in range(2)] == [1, 0]
+    assert [(row["user"], row["item"]) for row in exported(client)] == [("7", "3")]
+    client = start(path)
+    assert [row[1::2] for row in served(client, ["7.0"], seen="allow", allow=["3.0"])] == [
+        ("3", False)
+    ]
+    assert client.get("/v1/history?user=7.0").json()["periods"]
+    assert client.delete("/v1/users/7.0").json()["known"]
+    assert "7" not in {row["user"] for row in exported(client, training=True)}
+
+
 def test_an_erasure_restarts_a_refit_in_flight(start, log, inline_jobs):
     client = start(refits=True)
     send(client, event(1))

@@ -73,7 +73,6 @@ def described(model: Model[Any], users: list[str], given: list[str] | None) -> A
     import polars as pl
 
     from driftrec.data.attributes import ID, Attributes
-    from driftrec.data.ids import as_ids
 
     if not given:
         return None
@@ -83,7 +82,8 @@ def described(model: Model[Any], users: list[str], given: list[str] | None) -> A
             if key not in known.columns or not known.table.schema[key].is_numeric():
                 for part in value.split("|"):
                     _remark_if_absent(known, key, part)
-    return Attributes(pl.DataFrame([{ID: user, **values} for user in set(as_ids(users))]))
+    names = set(model.outline.all_meant("user", users))
+    return Attributes(pl.DataFrame([{ID: user, **values} for user in names]))
 
 
 def remark_on(lists: pl.DataFrame, named: list[str], *, described: bool) -> None:

@@ -103,15 +103,20 @@ class Model(Method[S]):
                 options = {"k": k, "seen": seen, "at": at, "where": where, "attributes": given}
                 return self._remote.recommend(named, options, threads)
             ledger = self._fitted()
+            meant: pl.Series | list[str]
             if users is None:
                 codes = ledger.users.present()
-                names = ledger.users.decode(codes, "user")
+                names = meant = ledger.users.decode(codes, "user")
             else:
                 texts = list(dict.fromkeys(as_ids(users)))
-                codes, names = ledger.users.find(texts), pl.Series("user", texts, pl.String)
+                names, meant = pl.Series("user", texts, pl.String), ledger.all_meant("user", texts)
+                codes = ledger.users.find(meant)
+            allow, deny = (
+                ids if ids is None else ledger.all_meant("item", ids) for ids in (allow, deny)
+            )
             filters, tick = Filters.of(ledger, seen, allow, deny, where), ledger.moment(at)
             cold, lists = listing.best_lists(
-                self, names, codes, k, filters, tick, _executor(threads), given
+                self, meant, codes, k, filters, tick, _executor(threads), given
             )
             return listing.list_frame(ledger, names, cold, lists)
 
@@ -154,7 +159,8 @@ class Model(Method[S]):
         """Why this user gets the list that `recommend` gives with the same arguments."""
         self._require("explain", "explain its lists")
         with self._lock:
-            ledger, text = self._fitted(), as_id(user)
+            ledger = self._fitted()
+            text = ledger.meant("user", as_id(user))
             given = self._given(filters.pop("attributes", None))
             listed = self.recommend(text, k, at=at, attributes=given, **filters)
             codes, items, row = ledger.users.find([text]), ledger.items.find(listed["item"]), None
@@ -291,7 +297,7 @@ class Model(Method[S]):
 
     def _known(self, side: str, value: Id | None) -> int:
         ids = self._fitted().items if side == "item" else self._fitted().users
-        if (code := ids.codes.get(as_id(value))) is None:
+        if (code := ids.codes.get(self.ledger.meant(side, as_id(value)))) is None:
             raise InputError(f"The model does not know the {side} {as_id(value)!r}.")
         return code
 

@@ -1,5 +1,7 @@
 """What every model knows about its log, whatever its method: ids, time, and who had what."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -9,7 +11,7 @@ import numpy as np
 from driftrec.data.attributes import Attributes
 from driftrec.data.clock import DAY, Clock, Duration, Moment
 from driftrec.data.habits import REPEATING, default_horizon, repeat_share
-from driftrec.data.ids import Ids
+from driftrec.data.ids import Id, Ids, as_ids
 from driftrec.data.log import EventLog
 from driftrec.data.reader_settings import ReaderSettings
 from driftrec.data.timeline import Timeline
@@ -18,6 +20,8 @@ from driftrec.errors import InputError
 from driftrec.kernels.arrays import Codes, State
 from driftrec.models.history import History
 from driftrec.models.settings import Settings
+
+_AS_FLOAT = re.compile(r"-?(0|[1-9]\d*)\.0")
 
 
 @dataclass
@@ -119,6 +123,27 @@ class Ledger:
         self.timeline.waiting = [visit for visit in self.timeline.waiting if visit[0] != user]
         self.history.forget(user)
         self.users.erase(user)
+
+    def attributes(self, side: str) -> Attributes | None:
+        return self.user_attributes if side == "user" else self.item_attributes
+
+    def knows(self, side: str, name: str) -> bool:
+        """Whether this user or item has a code or a row of attributes."""
+        if name in (self.users if side == "user" else self.items).codes:
+            return True
+        return (described := self.attributes(side)) is not None and name in described.places
+
+    def meant(self, side: str, name: str) -> str:
+        """The id that is meant: 17850.0, as a log may spell it, is the known 17850.
+
+        Where the log had ids such as 1.0 they are two, or erasing one twice would erase the other.
+        """
+        if not name.endswith(".0") or side in self.reader.decimal_ids or self.knows(side, name):
+            return name
+        return name[:-2] if _AS_FLOAT.fullmatch(name) and self.knows(side, name[:-2]) else name
+
+    def all_meant(self, side: str, names: Iterable[Id]) -> list[str]:
+        return [self.meant(side, name) for name in as_ids(names)]
 
     @property
     def clock(self) -> Clock:

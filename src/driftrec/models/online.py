@@ -83,8 +83,8 @@ class OnlineModel(Model[R]):
         """The rating to expect at this time, or now. Asking changes nothing."""
         with self._lock:
             ledger = self._fitted()
-            user_code = ledger.users.codes.get(as_id(user), -1)
-            item_code = ledger.items.codes.get(as_id(item), -1)
+            user_code = ledger.users.codes.get(ledger.meant("user", as_id(user)), -1)
+            item_code = ledger.items.codes.get(ledger.meant("item", as_id(item)), -1)
             tick = ledger.now if time is None else ledger.timeline.clock.tick(time)
             _pack(self._event_bytes, 0, user_code, item_code, tick, ASKING)
             self._step(self._event, self._answer)
@@ -98,6 +98,7 @@ class OnlineModel(Model[R]):
         with self._lock:
             ledger = self._fitted()
             tick, level = ledger.timeline.clock.tick(time), self.scale.level(rating)
+            user, item = ledger.meant("user", user), ledger.meant("item", item)
             user_code, item_code, tick = ledger.admit_one(user, item, tick)
             if user_code >= self._user_count or item_code >= self._item_count:
                 self._make_room(_SPARE)

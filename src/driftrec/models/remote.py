@@ -5,6 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -166,8 +167,8 @@ def _list_own(
         return [], _list(
             None if len(part.users) == len(ids) else ids.decode(part.users), options, part
         )
-    codes = ids.find(users)
-    own = ids.decode(codes[np.isin(codes, part.users)]).to_list()
+    codes = ids.find(part.model.ledger.all_meant("user", users))
+    own = list(compress(users, np.isin(codes, part.users)))
     return own, _list(own, options, part)
 
 

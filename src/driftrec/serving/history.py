@@ -17,6 +17,7 @@ _LENGTHS = [Duration.parse(text) for text in ("1d", "1w", "1mo", "3mo", "1y", "5
 
 def by_period(folder: Path, live: Live, user: str) -> list[dict[str, Any]]:
     """The periods in which the user had events, oldest first. `new` counts first times."""
+    user = live.meant("user", user)
     events = pl.concat(archive.events(folder, training=True, user=user)).sort("time", "item")
     if not len(events):
         return []

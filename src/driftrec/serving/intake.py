@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from driftrec.data.clock import DAY, YEAR, Clock
 from driftrec.errors import InputError
+from driftrec.models.ledger import Ledger
 from driftrec.serving.live import Live
 from driftrec.serving.refusals import Refusal
 from driftrec.serving.state.entries import Catalogue, Event
@@ -57,6 +58,7 @@ def _check_plausible(rating: float, low: float, high: float) -> None:
 class Intake:
     """Gathers the batches of one entry. `seen` has the checksums that the journal holds."""
 
+    ledger: Ledger
     seen: Mapping[int, int | None]
     stamp: int
     """The time of an event that has none."""
@@ -67,18 +69,19 @@ class Intake:
     ids: dict[int, int | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, live: Live, seen: Mapping[int, int | None]) -> "Intake":
-        now = live.ledger.timeline.now
-        if live.ledger.clock is Clock.PERIODS:
-            return cls(seen, now or 0, float("inf"), now or 0)
+    def of(cls, ledger: Ledger, seen: Mapping[int, int | None]) -> "Intake":
+        now = ledger.timeline.now
+        if ledger.clock is Clock.PERIODS:
+            return cls(ledger, seen, now or 0, float("inf"), now or 0)
         wall = time.time_ns() // 1000
         now = wall if now is None else now
         # A log that ends in the future is not on this machine's clock.
-        return cls(seen, max(wall, now), wall + DAY if now <= wall + DAY else float("inf"), now)
+        latest = wall + DAY if now <= wall + DAY else float("inf")
+        return cls(ledger, seen, max(wall, now), latest, now)
 
     def take(self, batch: Batch) -> dict[str, int]:
         """Take all of a batch's new events or none. Returns the counts for its answer."""
-        events, redated, marks = [], 0, iter(batch.marks)
+        events, redated, marks, meant = [], 0, iter(batch.marks), self.ledger.meant
         ids: dict[int, int | None] = {}
         for place, event in enumerate(batch.events):
             if event.id:
@@ -89,6 +92,10 @@ class Intake:
                     message = f"The id {event.id!r} belongs to an event with other content."
                     raise Refusal(409, message, f"events[{place}].id")
                 ids[mark] = checksum
+            # After the checksum, which a retry must match whoever has become known since.
+            user, item = meant("user", event.user), meant("item", event.item)
+            if (user, item) != (event.user, event.item):
+                event = event._replace(user=user, item=item)
             if event.time is None:
                 event = Event(*event[:3], self.stamp, *event[4:])
             elif event.time > self.latest:

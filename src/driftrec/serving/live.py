@@ -69,14 +69,13 @@ class Live:
         ledger = self.ledger
         return EventLog(users, items, *columns, *amounts, ledger.clock, reader=ledger.reader)
 
-    def knows(self, user: str) -> bool:
-        described = self.ledger.user_attributes
-        return user in self.ledger.users.codes or bool(described and user in described.ids)
+    def meant(self, side: str, name: str) -> str:
+        with self.lock:
+            return self.ledger.meant(side, name)
 
     def attributes(self, side: str, names: Sequence[str], values: Values) -> Attributes:
         """The same values for each of these users or items, checked against the model's table."""
-        known = self.ledger.user_attributes if side == "user" else self.ledger.item_attributes
-        if known is None:
+        if (known := self.ledger.attributes(side)) is None:
             raise UnsupportedError(f"This needs a model that was fitted with --{side}s.")
         columns = [pl.Series(ID, names, pl.String)]
         for name, value in values.items():
@@ -93,8 +92,11 @@ class Live:
         """A wish's filters and tick."""
         with blaming("at"):
             tick = self.ledger.moment(wish.at)
+        allow, deny = (
+            ids and self.ledger.all_meant("item", ids) for ids in (wish.allow, wish.deny)
+        )
         with blaming("where" if wish.where else "seen"):
-            return Filters.of(self.ledger, wish.seen, wish.allow, wish.deny, dict(wish.where)), tick
+            return Filters.of(self.ledger, wish.seen, allow, deny, dict(wish.where)), tick
 
     def lists(
         self, users: list[str], wish: Wish, given: Attributes | None = None
@@ -102,6 +104,7 @@ class Live:
         """What `Model.recommend` gives, without the cost of a frame."""
         ledger = self.ledger
         with self.lock:
+            users = [ledger.meant("user", user) for user in users]
             codes = ledger.users.find(users)
             cold, (items, scores) = listing.best_lists(
                 self.model, users, codes, wish.k, *self.filters(wish), _ONE_THREAD, given

@@ -61,7 +61,7 @@ class Service:
         """Take several requests' events with one sync of the disk and one update of the model."""
         with self.writing:
             seen = self.journal.checksums([mark for batch in batches for mark in batch.marks])
-            intake = Intake.of(self.live, seen)
+            intake = Intake.of(self.live.ledger, seen)
             answers: list[dict[str, int] | Exception] = []
             for batch in batches:
                 try:
@@ -76,6 +76,7 @@ class Service:
     def describe(self, side: str, name: str, values: Values) -> None:
         """Replace the attributes of a user or an item."""
         with self.writing:
+            name = self.live.meant(side, name)
             self.live.attributes(side, [name], values)
             self._commit(Kind.ATTRIBUTES, [side, name, values])
 
@@ -85,15 +86,10 @@ class Service:
         Returns whether anything was known of them, and how many events.
         """
         with self.writing:
-            events = pl.concat(archive.events(self.folder.path, training=True, user=user))
-            if not len(events) and not self.live.knows(user):
-                return False, 0
-            # Their ids stay marked, so that a late retry cannot bring an event back.
-            marks = self.journal.catalogue.marks(events["id"].drop_nulls().to_list())
-            entry = self.journal.append(Kind.ERASE, user, dict.fromkeys(marks))
-            self.erased_up_to = entry.position
-            self.live.apply([entry])
-            return True, len(events)
+            # A model that learns only at refits may have events under a spelling that it lacks.
+            spellings = dict.fromkeys([user, self.live.meant("user", user)])
+            counts = [count for count in map(self._erase, spellings) if count is not None]
+            return bool(counts), sum(counts)
 
     def ask_for_refit(self) -> int:
         """Returns the position up to which the refit will have the events."""
@@ -113,6 +109,18 @@ class Service:
                 live.apply(seen.entries())
             if len(seen.rows) <= _CLOSE_ENOUGH:
                 break
+
+    def _erase(self, user: str) -> int | None:
+        """The number of their events, or None if nothing is known of them."""
+        events = pl.concat(archive.events(self.folder.path, training=True, user=user))
+        if not len(events) and not self.live.ledger.knows("user", user):
+            return None
+        # Their ids stay marked, so that a late retry cannot bring an event back.
+        marks = self.journal.catalogue.marks(events["id"].drop_nulls().to_list())
+        entry = self.journal.append(Kind.ERASE, user, dict.fromkeys(marks))
+        self.erased_up_to = entry.position
+        self.live.apply([entry])
+        return len(events)
 
     def _commit(self, kind: Kind, body: Any, ids: Mapping[int, int | None] | None = None) -> None:
         entry = self.journal.append(kind, body, ids)

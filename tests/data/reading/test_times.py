@@ -228,3 +228,9 @@ def test_pairs_line_up_with_their_rows():
     assert pairs("UserId;ItemId\n007;x") == pairs("007,x") == [("007", "x", None)]
     with pytest.raises(InputError, match="row 3, column 'item'"):
         pairs("user,item\na,x\nb,\n")
+
+
+def test_a_later_id_is_read_alike_whatever_shares_its_batch():
+    first = read("user,item,time\n17807.0,a,1")
+    log = later(first, stream("user,item,time\n17807.0,a,2\nguest-1,a,2\nguest-2,a,2"))
+    assert log.users.texts == ["17807", "guest-1", "guest-2"]

@@ -24,7 +24,7 @@ from driftrec.data.reading.attribute_tables import ID_NAMES, table_attributes, t
 from driftrec.data.reading.files import find_document, local_path
 from driftrec.data.reading.header import Wanted
 from driftrec.data.reading.logs import read_log
-from driftrec.data.reading.names import key
+from driftrec.data.reading.names import SIDES, key
 from driftrec.data.reading.pairs import table_pairs
 from driftrec.data.reading.pieces import no_events
 from driftrec.data.reading.shares import paths_of, shared_errors
@@ -148,8 +148,8 @@ def read_pairs(
     source: Source, settings: ReaderSettings, clock: Clock, **options: Any
 ) -> pl.DataFrame:
     """The columns user and item as text, and time as ticks, null where none is given."""
-    if isinstance(source, EventLog):
-        source, settings = source.to_frame(), _UNSET
+    if isinstance(source, EventLog):  # whose ids have been read already
+        source, settings = source.to_frame(), ReaderSettings(decimal_ids=SIDES)
     given, pairs = _options(**options), []
     for part in parts_of(source):
         with opened(part, Wanted.of_log(given, settings)) as table:

@@ -43,8 +43,8 @@ def table_events(
     times = read_times(aside.blanked(columns["time"]), given.time_format, earlier, clock)
 
     kept = aside.kept
-    user_ids, user = users.finish(kept, "user" in earlier.decimal_ids)
-    item_ids, item = items.finish(kept, "item" in earlier.decimal_ids)
+    user_ids, user = users.finish(kept, "user" in earlier.decimal_ids if clock else None)
+    item_ids, item = items.finish(kept, "item" in earlier.decimal_ids if clock else None)
     rating, count = (v if v is None or kept is None else v[kept] for v in (rating, count))
     declined = {f"{role}_col": NONE for role in ROLES if given.column(role)}
     reader = ReaderSettings(

@@ -69,8 +69,11 @@ class IdColumn:
             return None if (empty := self.texts.index_of("")) is None else self.codes == empty
         return self.codes == self.texts.index("") if "" in self.texts else None
 
-    def finish(self, kept: Mask | None, keep_decimals: bool = False) -> tuple[Ids, Codes]:
-        """The ids and codes of the kept rows, none of which is missing."""
+    def finish(self, kept: Mask | None, keep_decimals: bool | None) -> tuple[Ids, Codes]:
+        """The ids and codes of the kept rows, none of which is missing.
+
+        Whether 1.0 stays as it is was settled by the first log. In that log, give None.
+        """
         texts, codes = self.texts, self.codes
         if kept is not None:
             codes = codes[kept]
@@ -90,7 +93,7 @@ class IdColumn:
             texts, codes = _merged(self._whole_numbers(texts, keep_decimals), codes)
         return Ids(texts), codes
 
-    def _whole_numbers(self, texts: list[str], keep_decimals: bool) -> list[str]:
+    def _whole_numbers(self, texts: list[str], keep_decimals: bool | None) -> list[str]:
         """Undo what a spreadsheet or pandas did to whole numbers: 17850.0, 1.785E+04."""
         texts = [self._expanded(text) if _EXPONENT.fullmatch(text) else text for text in texts]
         wholes = [_WHOLE.fullmatch(text) for text in texts]
@@ -98,7 +101,7 @@ class IdColumn:
         others = [text for text, whole in zip(texts, wholes, strict=True) if not whole]
         # A "guest" among customers' numbers changes nothing, but "2.0" among titles is a title.
         numbered = 2 * len(others) <= len(texts) and not any(map(_FRACTION.fullmatch, others))
-        if keep_decimals or not numbered:
+        if keep_decimals or (keep_decimals is None and not numbered):
             self.has_decimals = bool(floats)
             return texts
         if floats:

@@ -54,7 +54,8 @@ class Asking:
         if body.attributes is not None:
             if "fold-in" not in live.abilities:
                 raise UnsupportedError(f"{live.model.name} cannot place a user from attributes.")
-            given = live.attributes("user", list(dict.fromkeys(body.users)), body.attributes)
+            names = dict.fromkeys(live.ledger.all_meant("user", body.users))
+            given = live.attributes("user", list(names), body.attributes)
         for first in range(0, len(body.users), _USERS_AT_ONCE):
             users = body.users[first : first + _USERS_AT_ONCE]
             listed = await self._orders.submit(Order(users, wish, given), len(users))
@@ -120,5 +121,8 @@ def _predicted(live: Live, pairs: list[schemas.Pair]) -> pl.DataFrame:
     for place, pair in enumerate(pairs):
         with blaming(f"pairs[{place}].time"):
             ticks.append(live.ledger.now if pair.time is None else clock.tick(pair.time))
-    rows = [(None, p.user, p.item, tick, None, None) for p, tick in zip(pairs, ticks, strict=True)]
+    rows = [
+        (None, live.meant("user", pair.user), live.meant("item", pair.item), tick, None, None)
+        for pair, tick in zip(pairs, ticks, strict=True)
+    ]
     return live.model.predict(live.log(rows))
