@@ -4,10 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+import polars as pl
 import pytest
 
 import driftrec as dr
+from driftrec.cli.output import write_table
 from driftrec.serving.intake import checked
+from driftrec.serving.state import archive
 from tests.serving.calls import event, expected, exported, frame, refused, send, served, status
 
 
@@ -168,3 +171,19 @@ def test_an_entry_that_breaks_the_model_is_taken_back(start, monkeypatch):
     assert (status(client)["events"], served(client)) == (1, lists)
     assert send(client, event(1)).json()["accepted"] == 1
     assert served(client) == served(start())
+
+
+def test_the_zero_time_of_go_can_be_explained_exported_and_fitted(start, state, tmp_path):
+    client = start(refits=True)
+    assert send(client, event(item="novelty", time="0001-01-01T00:00:00Z")).json()["accepted"]
+    for path in ("explanations", "history"):
+        assert client.get(f"/v1/{path}?user=u01").status_code == 200
+    events = pl.concat(archive.events(state, training=True))
+    for name in ("log.csv", "log.jsonl", "log.xlsx"):
+        write_table(events, tmp_path / name)
+        assert dr.read_events(tmp_path / name).to_frame()["time"].dt.year().min() == 1
+    assert dr.Drift(cuts=0).fit(tmp_path / "log.csv").describe()["events"] == len(events)
+
+
+def test_a_date_is_not_taken_for_seconds_as_a_float_either(start):
+    assert refused(send(start(), event(time=20241231.0))) == (422, "events[0].time")

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -179,6 +180,7 @@ def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
     with xlsxwriter.Workbook(path, options) as book:
         sheet = book.add_worksheet()
         sheet.add_write_handler(str, _write_text_cell)
+        sheet.add_write_handler(datetime, _write_early_time)
         sheet.set_column(0, frame.width, 20)
         sheet.write_row(0, 0, frame.columns)
         for row, cells in enumerate(_flat(frame).iter_rows(), 1):
@@ -194,6 +196,11 @@ def _write_text_cell(sheet: Any, row: int, column: int, text: str, *style: Any) 
     if text.startswith("<r>"):  # XlsxWriter would copy this into the file as markup
         return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
     return sheet.write_string(row, column, text)
+
+
+def _write_early_time(sheet: Any, row: int, column: int, time: datetime, *style: Any) -> Any:
+    """A sheet has no dates before 1900, so those are text. None leaves the rest to XlsxWriter."""
+    return sheet.write_string(row, column, time.isoformat()) if time.year <= 1900 else None
 
 
 def _cells(column: pl.Series) -> list[str]:

@@ -12,7 +12,7 @@ from driftrec.serving.live import Live
 from driftrec.serving.refusals import Refusal
 from driftrec.serving.state.entries import Catalogue, Event
 
-_COMPACT_DATES = range(19_000_101, 21_000_101)
+_FIRST_COMPACT_DATE, _LAST_COMPACT_DATE = 19_000_101, 21_000_100
 
 
 class Batch(NamedTuple):
@@ -29,7 +29,7 @@ def checked(sent: Sequence[Mapping[str, Any]], live: Live, catalogue: Catalogue)
     for place, one in enumerate(sent):
         moment, rating, blamed = one.get("time"), one.get("rating"), "time"
         try:
-            if dated and type(moment) is int and moment in _COMPACT_DATES:
+            if dated and _is_compact_date(moment):
                 raise InputError(
                     f"As Unix seconds, {moment} is in 1970. Give a date as text, like 2024-01-31."
                 )
@@ -46,6 +46,10 @@ def checked(sent: Sequence[Mapping[str, Any]], live: Live, catalogue: Catalogue)
             Event(one.get("id"), one["user"], one["item"], moment, rating, one.get("count"))
         )
     return Batch(events, catalogue.marks([event.id for event in events if event.id]))
+
+
+def _is_compact_date(moment: object) -> bool:
+    return isinstance(moment, int | float) and _FIRST_COMPACT_DATE <= moment <= _LAST_COMPACT_DATE
 
 
 def _check_plausible(rating: float, low: float, high: float) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from driftrec.data.clock import DAY, SECOND, Clock
+from driftrec.data.clock import DAY, FIRST_TICK, SECOND, Clock
 from driftrec.kernels.arrays import Array
 from driftrec.signals.memory import EVER, FIRST, HABITS, LAST, PER_UNIT, TIMES, VISITS
 from driftrec.signals.pace import REPEATS
@@ -46,6 +46,7 @@ def story(
     starts[:1] = scale.tick(counts[:, FIRST].min(initial=now))
     if clock is Clock.INSTANTS:
         starts -= starts % (DAY if length * scale.unit >= 7 * DAY else SECOND)
+        starts = starts.clip(FIRST_TICK)  # rounding may take the year 1 into the year 0
     newest = [
         named(np.flatnonzero((first == age) & (counts[:, EVER] > 0)), counts[:, EVER])
         for age in ages

@@ -13,6 +13,7 @@ ISO = "iso"
 """Stands for every spelling that can be read in only one way."""
 
 EARLIEST = -970 * YEAR  # "%Y" would take the 24 of 01/02/24 for the year 24
+_IN_FULL = r"^\d{4}-\d\d-\d\d"  # as in 0001-01-01, the zero time of Go and .NET
 _MOST_SPELLINGS = 40
 _SAMPLE = 2_000
 _RESPELLINGS = {
@@ -69,7 +70,8 @@ def by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
     ticks = evaluated(cells, parse).to_physical()
     if cast(int, ticks.min() or 0) >= EARLIEST:
         return ticks
-    return evaluated(ticks, pl.when(pl.first() >= EARLIEST).then(pl.first()))
+    meant = (ticks >= EARLIEST) | cells.str.contains(_IN_FULL)
+    return pl.select(pl.when(meant).then(ticks)).to_series()
 
 
 def _parsed(cells: pl.Series, order: str | None, ticks: pl.Series | None = None) -> pl.Series:
