@@ -162,3 +162,19 @@ def test_metrics_count_events_and_requests(start):
     text = client.get("/metrics").text
     assert "driftrec_events_total 2.0" in text
     assert 'driftrec_request_seconds_count{endpoint="recommend",status="422"} 1.0' in text
+
+
+def test_put_stores_values_that_filters_match(start, log, tmp_path):
+    items = {"item": ["i01", "i02", "i03"], "brand": ["a"] * 3, "stock": [True, False, None]}
+    dr.create("popular").fit(log, items=items).save(path := tmp_path / "model.driftrec")
+    client = start(path)
+
+    def matching(**where):
+        return {row[1] for row in served(client, ["u01"], seen="allow", where=where)}
+
+    assert matching(stock=[True, False]) == {"i01", "i02"}
+    client.put("/v1/items/i01", json={"attributes": {"brand": " Cafe\u0301 "}})
+    assert matching(brand="Caf\xe9") == {"i01"}
+    client.put("/v1/items/i02", json={"attributes": {"brand": ["x", " z"]}})
+    client = start(path)
+    assert matching(brand=["z", "a"]) == {"i02", "i03"}

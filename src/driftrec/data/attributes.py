@@ -19,7 +19,15 @@ _KINDS: dict[str, pl.DataType] = {
     "list": pl.List(pl.String),
 }
 _FEW = 256
-_SPELLINGS = {word: [word, word.title(), word.upper()] for word in ("true", "false")}
+_FLAGS = {"true": "1", "false": "0"}
+_SPELLINGS = {
+    key: [word, word.title(), word.upper(), digit]
+    for word, digit in _FLAGS.items()
+    for key in (word, digit)
+}
+_FEW_CATEGORIES = 20
+SEVERAL = r"\S\|\S"
+"""Text that holds several categories."""
 _LABEL_WORDS = ("label", "title", "name", "description")
 
 
@@ -57,10 +65,23 @@ class Attributes:
     @cached_property
     def label_column(self) -> str | None:
         """What names an id in output: a column such as `title`, or else a mostly distinct text."""
-        texts = [name for name in self.columns if self.table.schema[name] == pl.String]
-        named = [name for word in _LABEL_WORDS for name in texts if word in name.lower()]
-        varied = (name for name in texts if self.table[name].n_unique() > 0.8 * self.table.height)
-        return named[0] if named else next(varied, None)
+        table = self.table
+        texts = [name for name in self.columns if table.schema[name] == pl.String]
+        # A column that an update has filled for a few ids must not take the labels of the rest.
+        enough = max((table[name].count() for name in texts), default=0) / 4
+        named = [name for name in texts if _label_rank(name) is not None]
+        if filled := [name for name in named if table[name].count() >= enough]:
+            return self._best_label(filled)
+        varied = (name for name in texts if name not in named and _is_varied(table[name]))
+        return next(varied, None) or (self._best_label(named) if named else None)
+
+    def _best_label(self, named: list[str]) -> str:
+        """Of the columns that tell most ids apart, the one with the best name."""
+        if len(named) == 1:
+            return named[0]
+        variety = {name: self.table[name].drop_nulls().n_unique() for name in named}
+        rivals = [name for name in named if 2 * variety[name] >= max(variety.values())]
+        return min(rivals, key=lambda name: (_label_rank(name), -variety[name]))
 
     def labels(self) -> dict[str, str]:
         if (column := self.label_column) is None:
@@ -88,10 +109,14 @@ class Attributes:
         """This table with the rows of `newer` added. A row for a known id replaces the old one."""
         rows, added = newer.like(self).table, newer.ids.to_list()
         places, height = self.places, self.table.height
+        own, kinds = self.table, self.table.schema
+        for name, kind in rows.schema.items():
+            if kinds.get(name, kind) != kind:  # categories that become lists
+                own = own.with_columns(pl.when(own[name].is_not_null()).then(pl.concat_list(name)))
         del vars(self)["places"]  # known rows stay where they are, so the new table takes it over
         targets = [places.setdefault(text, len(places)) for text in added]
         # Appending copies nothing, so a stream of new users costs the same at any size.
-        table = pl.concat([self.table, rows], how="diagonal", rechunk=self.table.n_chunks() > _FEW)
+        table = pl.concat([own, rows], how="diagonal", rechunk=own.n_chunks() > _FEW)
         if len(places) < len(table):
             sources = np.arange(len(places), dtype=np.uint32)
             sources[targets] = np.arange(height, len(table))
@@ -101,9 +126,9 @@ class Attributes:
         return merged
 
     def like(self, other: "Attributes") -> Self:
-        """This table with each column of the kind that it has in `other`."""
+        """This table with each column of the kind that it would have in `other`."""
         shared = [name for name in self.columns if name in other.columns]
-        columns = [_as_kind(self.table[name], other.table.schema[name]) for name in shared]
+        columns = [_joining(self.table[name], other.table[name]) for name in shared]
         return type(self)(self.table.with_columns(columns))
 
     def only(self, ids: Sequence[str] | pl.Series) -> Self:
@@ -125,16 +150,55 @@ class Attributes:
 
 
 def spellings(text: str) -> list[str]:
-    """The texts that mean the same value. Parquet writes true, pandas True and Excel TRUE."""
+    """The texts that mean the same value. Parquet writes true, pandas True and SQLite 1."""
     return _SPELLINGS.get(text.lower(), [text])
+
+
+def tidy_lists(lists: pl.Series) -> pl.Series:
+    part = pl.element().str.strip_chars()
+    return lists.list.eval(part.filter(part != ""))
 
 
 def _texts(wanted: Any) -> list[str]:
     """What a cell may hold to have this value, or one of these."""
-    several = isinstance(wanted, list | tuple | set | np.ndarray | pl.Series)
-    flags = [v for v in (wanted if several else [wanted]) if isinstance(v, bool | np.bool_)]
-    texts = as_ids(wanted) + [str(flag) for flag in flags]
-    return [spelling for text in texts for spelling in spellings(text)]
+    return [spelling for text in as_ids(wanted) for spelling in spellings(text)]
+
+
+def _label_rank(name: str) -> int | None:
+    return next((rank for rank, word in enumerate(_LABEL_WORDS) if word in name.lower()), None)
+
+
+def _is_varied(texts: pl.Series) -> bool:
+    """Whether most rows differ. One placeholder, or a gap, may stand in many of the others."""
+    counts = texts.unique_counts().to_numpy()
+    rows = len(texts)
+    if len(counts) > max(_FEW_CATEGORIES, rows / 10):
+        rows -= counts.max() - 1
+    return len(counts) > 0.8 * rows
+
+
+def _joining(column: pl.Series, known: pl.Series) -> pl.Series:
+    """New cells for a known column: of its kind, or lists if its categories must become lists."""
+    if known.dtype == pl.String and _has_several(column, known) and not _is_free_text(known):
+        return _as_kind(column, _KINDS["list"])
+    if known.dtype == pl.Float64 and column.dtype == pl.String:
+        digits = column.str.to_lowercase().replace_strict(_FLAGS, default=column)
+        if not digits.equals(column) and known.is_in([0.0, 1.0]).all():
+            column = digits
+    return _as_kind(column, known.dtype)
+
+
+def _has_several(column: pl.Series, known: pl.Series) -> bool:
+    if isinstance(column.dtype, pl.List):
+        return (column.list.len() > 1).any()
+    # Where known values have bars, as codes may, a bar parts nothing.
+    barred = column.dtype == pl.String and column.str.contains(SEVERAL).any()
+    return barred and not known.str.contains(SEVERAL).any()
+
+
+def _is_free_text(texts: pl.Series) -> bool:
+    named = _label_rank(texts.name) is not None
+    return named or (len(texts) > _FEW_CATEGORIES and _is_varied(texts))
 
 
 def _as_kind(column: pl.Series, kind: pl.DataType) -> pl.Series:
@@ -148,9 +212,9 @@ def _as_kind(column: pl.Series, kind: pl.DataType) -> pl.Series:
         texts = [None if value is None else as_id(value) for value in column]
         return _as_kind(pl.Series(column.name, texts, pl.String), kind)
     if isinstance(column.dtype, pl.List):
-        return _as_kind(column.list.join("|"), kind)
+        return _as_kind(column.list.join("|").replace("", None), kind)
     if isinstance(kind, pl.List):
-        return column.str.split("|")
+        return tidy_lists(column.str.split("|"))
     numbers = column.cast(pl.Float64, strict=False)
     unread = column.filter(column.is_not_null() & ~numbers.is_finite().fill_null(False))
     if len(unread):

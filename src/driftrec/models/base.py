@@ -134,9 +134,7 @@ class Model(Method[S]):
         self._require("update", "learn from new events without a new fit")
         with self._lock:
             ledger = self._fitted()
-            log = read_more(
-                events, ledger.reader, ledger.clock, users=users, items=items, **reading
-            )
+            log = self._read_more(events, users=users, items=items, **reading)
             self._check(log)
             self._update(ledger.admit(log))
         return self
@@ -249,6 +247,11 @@ class Model(Method[S]):
         with single_threaded_blas():
             self._fit(ordered(), executor)
 
+    def _read_more(self, events: Source | None, **reading: Any) -> EventLog:
+        ledger = self._fitted()
+        known = (ledger.user_attributes, ledger.item_attributes)
+        return read_more(events, ledger.reader, ledger.clock, known=known, **reading)
+
     def _erase(self, user: str) -> None:
         """Every erasure. Without `forget`, what was learned stays, nameless, until a new fit."""
         ledger = self.ledger
@@ -293,7 +296,7 @@ class Model(Method[S]):
         self._require("fold-in", "place a user from attributes")
         if ledger.user_attributes is None:
             raise InputError("Placing a user by attributes needs a model fitted with --users.")
-        return read_attributes(attributes, "user", ledger.reader)
+        return read_attributes(attributes, "user", ledger.reader, ledger.user_attributes)
 
     def _known(self, side: str, value: Id | None) -> int:
         ids = self._fitted().items if side == "item" else self._fitted().users

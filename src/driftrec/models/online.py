@@ -12,7 +12,7 @@ import polars as pl
 from driftrec.data.clock import Clock, Duration, Moment
 from driftrec.data.ids import Id, as_id
 from driftrec.data.log import EventLog
-from driftrec.data.reading import Source, read_events, read_more
+from driftrec.data.reading import Source, read_events
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Array, Codes, Doubles, Longs, State, Ticks
 from driftrec.kernels.executor import Executor, spans
@@ -180,7 +180,7 @@ class OnlineModel(Model[R]):
         """More events. A model's first events set its clock and how its files are read."""
         ledger = self._fitted()
         if ledger.history.events or events is None or (isinstance(events, list) and not events):
-            return read_more(events, ledger.reader, ledger.clock, **reading)
+            return self._read_more(events, **reading)
         log = read_events(events, **reading)
         self._check(log)
         if log.clock is not ledger.clock:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from driftrec.data.attributes import ID, Attributes
-from driftrec.data.ids import Ids
+from driftrec.data.ids import Ids, as_id
 from driftrec.data.log import EventLog
 from driftrec.errors import InputError, UnsupportedError
 from driftrec.kernels.arrays import Doubles
@@ -84,7 +84,7 @@ class Live:
                     listed = ", ".join(known.columns)
                     raise InputError(f"There is no attribute {name!r}. There are {listed}.")
                 kind = pl.List(pl.String) if isinstance(value, list) else None
-                column = pl.DataFrame([pl.Series(name, [value] * len(names), kind)])
+                column = pl.DataFrame([pl.Series(name, [_tidy(value)] * len(names), kind)])
                 columns.append(Attributes(column).like(known).table[name])
         return Attributes(pl.DataFrame(columns))
 
@@ -127,6 +127,13 @@ class Live:
             self.model.update(**rows)
         else:  # the user gets no code, because the model has learned nothing to keep under it
             self.ledger.describe(**rows)
+
+
+def _tidy(value: Any) -> Any:
+    """Text as the reader stores it and a filter asks for it: stripped and composed."""
+    if isinstance(value, list):
+        return list(filter(None, map(_tidy, value)))
+    return (as_id(value) or None) if isinstance(value, str) else value
 
 
 def _amounts(values: Sequence[float | None], absent: float) -> Doubles | None:

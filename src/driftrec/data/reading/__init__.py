@@ -6,7 +6,6 @@ cells become ids, ticks and numbers (`events`). What was chosen stays on the log
 
 import csv
 import io
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
@@ -131,17 +130,24 @@ def read_more(
     *,
     users: Source = None,
     items: Source = None,
+    known: tuple[Attributes | None, Attributes | None] = (None, None),
     **options: Any,
 ) -> EventLog:
     """Read further events, or none, for a model whose log was read with these settings.
 
-    `options` are those of `read_events`, for a source that differs from the first.
+    `known` are its users' and its items' attributes. `options` are those of `read_events`, for a
+    source that differs from the first.
     """
     if source is None or (isinstance(source, list | tuple) and not source):
         source = no_events(clock)
     elif not isinstance(source, EventLog):
         source, _ = read_log(source, _options(**options), settings, clock, Threads())
-    return _described(source, {"user": users, "item": items}, settings)
+    log: EventLog = source
+    if users is not None:
+        log = replace(log, user_attributes=read_attributes(users, "user", settings, known[0]))
+    if items is not None:
+        log = replace(log, item_attributes=read_attributes(items, "item", settings, known[1]))
+    return log
 
 
 def read_pairs(
@@ -157,14 +163,16 @@ def read_pairs(
     return pl.concat(pairs)
 
 
-def read_attributes(source: Source, side: str, settings: ReaderSettings) -> Attributes:
+def read_attributes(
+    source: Source, side: str, settings: ReaderSettings, earlier: Attributes | None = None
+) -> Attributes:
     """Read a table of attributes. Its ids are in the column that the log has, or a usual one."""
     if isinstance(source, Attributes):
         return source
     parts = []
     for part in parts_of(source):
         with opened(part, _wanted(side, settings)) as table:
-            parts.append(table_attributes(table, side, settings))
+            parts.append(table_attributes(table, side, settings, earlier))
     return reduce(Attributes.merged, parts)
 
 
@@ -198,14 +206,6 @@ def _options(**options: Any) -> ReaderSettings:
         message = f"--encoding does not know {quoted(given['encoding'])}. Try cp1252 or utf-16."
         raise InputError(message) from error
     return ReaderSettings.model_validate(given) if given else _UNSET
-
-
-def _described(log: EventLog, tables: Mapping[str, Source], settings: ReaderSettings) -> EventLog:
-    if tables["user"] is not None:
-        log = replace(log, user_attributes=read_attributes(tables["user"], "user", settings))
-    if tables["item"] is not None:
-        log = replace(log, item_attributes=read_attributes(tables["item"], "item", settings))
-    return log
 
 
 def _check_match(side: str, ids: Ids, attributes: Attributes, team: Team) -> None:

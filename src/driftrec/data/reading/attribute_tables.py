@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from driftrec.data.attributes import ID, Attributes
+from driftrec.data.attributes import ID, SEVERAL, Attributes, tidy_lists
 from driftrec.data.ids import Ids
 from driftrec.data.reader_settings import ReaderSettings
 from driftrec.data.reading.columns import find_column
@@ -24,7 +24,11 @@ _FREE_TEXT = re.compile("label|title|name|description")
 _MOSTLY, _FEW = 0.9, 12  # a few numbers and a "5+" are categories as a matter of course
 
 
-def table_attributes(table: Table, side: str, settings: ReaderSettings) -> Attributes:
+def table_attributes(
+    table: Table, side: str, settings: ReaderSettings, earlier: Attributes | None = None
+) -> Attributes:
+    """A few later rows say little about a column, so one that is text in `earlier` stays text."""
+    textual = {c.name for c in earlier.table if not c.dtype.is_numeric()} if earlier else set()
     if not table.headed:
         raise InputError(f"{table.name} needs a header that names the {side} and each attribute.")
     id_name = _id_name(table, side, settings)
@@ -36,7 +40,7 @@ def table_attributes(table: Table, side: str, settings: ReaderSettings) -> Attri
             name, _, kind = cells.name.rpartition(":")
             if kind not in ("token", "token_seq", "float", "float_seq"):  # RecBole's types
                 name, kind = cells.name, ""
-            values = _typed(aside.blanked(Column(cells, table)), kind)
+            values = _typed(aside.blanked(Column(cells, table)), kind, name in textual)
             columns[name] = values if aside.kept is None else values.filter(aside.kept)
     rows = pl.DataFrame(columns)
     return Attributes(rows if len(known) == len(rows) else _one_row_each(rows, table, side))
@@ -81,14 +85,14 @@ def _id_name(table: Table, side: str, settings: ReaderSettings) -> str:
     )
 
 
-def _typed(column: Column, kind: str) -> pl.Series:
+def _typed(column: Column, kind: str, textual: bool) -> pl.Series:
     """A column as numbers, categories or lists of categories."""
     cells, name = column.cells, column.cells.name
     if isinstance(cells.dtype, pl.List | pl.Array):
         lists = cells.arr.to_list() if isinstance(cells.dtype, pl.Array) else cells
         if getattr(lists.dtype, "inner").is_nested():  # noqa: B009
             return pl.repeat(None, len(cells), dtype=pl.String, eager=True)
-        return _tidy_lists(lists.cast(pl.List(pl.String)))
+        return tidy_lists(lists.cast(pl.List(pl.String)))
     if cells.dtype.is_numeric():
         written = cells.cast(pl.String) if cells.dtype == pl.Float32 else cells  # 0.1 stays 0.1
         numbers = _finite(written.cast(pl.Float64))
@@ -105,15 +109,17 @@ def _typed(column: Column, kind: str) -> pl.Series:
         texts = _without(texts, texts.str.contains(f"^({SHEET_ERROR.pattern})$"))
     free = _FREE_TEXT.search(key(name))
     if kind.endswith("_seq") and not free:
-        return _tidy_lists(texts.str.split(" "))
+        return tidy_lists(texts.str.split(" "))
     if cells.dtype != pl.String or kind.startswith("token"):
         return texts
     if is_code(name):
         return texts.str.replace(r"^(\d+)\.0$", "${1}")
+    if textual:  # `Attributes.like` parts it into lists if need be
+        return texts
     if not free and (amounts := _numbers(column.holding(texts))) is not None:
         return amounts
-    if not free and texts.str.contains(r"\S\|\S").any():
-        return _tidy_lists(texts.str.split("|"))
+    if not free and texts.str.contains(SEVERAL).any():
+        return tidy_lists(texts.str.split("|"))
     return texts
 
 
@@ -141,11 +147,6 @@ def _finite(numbers: pl.Series) -> pl.Series:
 
 def _without(cells: pl.Series, gaps: pl.Series) -> pl.Series:
     return pl.select(pl.when(~gaps).then(cells)).to_series()
-
-
-def _tidy_lists(lists: pl.Series) -> pl.Series:
-    part = pl.element().str.strip_chars()
-    return lists.list.eval(part.filter(part != ""))
 
 
 def _one_row_each(rows: pl.DataFrame, table: Table, side: str) -> pl.DataFrame:

@@ -47,7 +47,9 @@ Text = Annotated[str, Field(max_length=LONGEST_TEXT)]
 Id = Annotated[
     str, PlainValidator(_id, json_schema_input_type=Annotated[Text, Field(min_length=1)] | int)
 ]
-Ids = Annotated[list[Id], Field(max_length=MOST_FILTERED, fail_fast=True)]
+_FILTER = Field(max_length=MOST_FILTERED, fail_fast=True)
+Ids = Annotated[list[Id], _FILTER]
+Wanted = Id | StrictBool
 Moment = Annotated[Any, PlainValidator(_moment, json_schema_input_type=str | float)]
 Condition = Annotated[tuple[str, str], PlainValidator(_condition, json_schema_input_type=str)]
 Length = Annotated[int, Field(ge=1, le=MOST_K)]
@@ -108,7 +110,7 @@ class ListQuery(_Listing):
 
 class Lists(_Listing):
     users: list[Id] = Field(max_length=MOST_USERS, fail_fast=True)
-    where: dict[str, Id | StrictBool | Ids] = Field(
+    where: dict[str, Wanted | Annotated[list[Wanted], _FILTER]] = Field(
         {}, description="The values that attributes must have."
     )
     attributes: Values | None = Field(
