@@ -60,6 +60,13 @@ def test_a_list_of_items_needs_no_header(run, text, tmp_path):
     assert set(lists["item"]) == {"i70", "i71"}
 
 
+@pytest.mark.parametrize("text", ['"i70\ni71\n', 'i70\n"i71\ni72\n'])
+def test_a_list_of_items_with_an_open_quote_is_refused(run, text, tmp_path):
+    (tmp_path / "ids.txt").write_text(text)
+    done = run("recommend model --deny-file ids.txt")
+    assert done.code and "quote" in done.err
+
+
 def test_a_list_of_items_may_spell_numbers_as_floats(run, tmp_path):
     log = {"user": ["a"] * 3, "item": ["82482", "85123A", "71053"], "time": [1, 2, 3]}
     Toy().fit(log).save("shop")
@@ -72,6 +79,8 @@ def test_a_list_of_items_may_spell_numbers_as_floats(run, tmp_path):
     [
         ("i70\ni71\n", {"i70", "i71"}),
         ("gone\nsold\n", set()),
+        ('["i70", "i71"]', {"i70", "i71"}),
+        ('[\n  "i70",\n  "i71"\n]\n', {"i70", "i71"}),
         ("item;why\ni70;recalled\ni70;sold out\n", {"i70"}),
     ],
 )

@@ -166,6 +166,13 @@ def test_a_part_of_floats_has_the_ids_of_the_others(tmp_path, monkeypatch, other
     assert users.to_list() == ["7", "8", *map(str, other)]
 
 
+@pytest.mark.parametrize("below", ["day=1", "2024"])
+def test_an_empty_file_at_the_top_is_passed_over(tmp_path, below):
+    written(tmp_path / below, LOG)
+    LOG.clear().write_parquet(tmp_path / "schema.parquet")
+    assert len(read_events(tmp_path)) == len(read_events(LOG))
+
+
 def test_a_part_is_no_licence_for_its_name(tmp_path):
     written(tmp_path / "licenses", LOG)
     (written(tmp_path / "games", LOG) / "LICENSE.txt").write_text("Use it freely.")

@@ -13,6 +13,7 @@ from itertools import chain
 from typing import Any
 
 import polars as pl
+from pydantic_core import from_json
 
 from driftrec.data.attributes import Attributes
 from driftrec.data.clock import Clock
@@ -177,18 +178,34 @@ def read_attributes(
 
 
 def read_ids(path: str, side: str, settings: ReaderSettings, known: Ids) -> list[str]:
-    """A bare list with an id on each line, or the column of ids in a table."""
+    """A bare list with an id on each line, a JSON array, or the column of ids in a table."""
     source: Source = path
     if not local_path(path).is_dir():
         with clear_errors(path), suppress(UnicodeError, csv.Error):
             source = find_document(path, lambda name: False)
-            rows = list(filter(None, csv.reader(io.StringIO(source.data.decode("utf-8-sig"), ""))))
-            ids = as_ids(row[0] for row in rows)
+            text = source.data.decode("utf-8-sig")
+            if (array := _json_ids(text)) is not None:
+                return array
+            rows = list(filter(None, csv.reader(io.StringIO(text, ""))))
+            ids, bare = as_ids(row[0] for row in rows), all(len(row) == 1 for row in rows)
+            if bare and (run_on := next((one for one in ids if one.splitlines()[1:]), None)):
+                first = quoted(run_on.splitlines()[0])
+                raise InputError(f"{source.name}: the quote before {first} is not closed.")
             # An id may hold a space or a semicolon, which in a table would part two cells.
-            if not rows or (all(len(row) == 1 for row in rows) and known.find(ids).max() >= 0):
+            if not rows or (bare and known.find(ids).max() >= 0):
                 return ids
     with opened(source, _wanted(side, settings)) as table:
         return table_ids(table, side, settings)
+
+
+def _json_ids(text: str) -> list[str] | None:
+    """The ids of a JSON array, or None if the text is anything else."""
+    try:
+        content = from_json(text)
+    except ValueError:
+        return None
+    plain = isinstance(content, list) and not any(isinstance(cell, dict) for cell in content)
+    return as_ids(content) if plain else None
 
 
 def _wanted(side: str, settings: ReaderSettings) -> Wanted:

@@ -64,6 +64,8 @@ def _parts(folder: Path, main: Callable[[str], bool]) -> list[Path]:
             (parts if file.suffix == ".parquet" or _is_parquet(file) else others).append(file)
         if len(others) > _MOST_OTHERS:  # it may be a whole disk
             break
+    if len({part.parent == folder for part in parts}) > 1:  # an empty part is a copy of nothing
+        parts = list(filter(_has_rows, parts)) or parts[:1]
     top = [part for part in parts if part.parent == folder]
     below = [part for part in parts if part.parent != folder]
     if top and below:
@@ -72,7 +74,7 @@ def _parts(folder: Path, main: Callable[[str], bool]) -> list[Path]:
             f"{below[0].relative_to(folder)}. One may be a copy of the other, so name the files "
             "or the folders to read."
         )
-    if alone:
+    if alone and not below:
         return [folder / on_top[0]]
     if parts and others:
         raise InputError(
@@ -103,6 +105,12 @@ def _is_part(name: str) -> bool:
 def _is_parquet(file: Path) -> bool:
     with file.open("rb") as content:
         return content.read(4) == b"PAR1"
+
+
+def _has_rows(file: Path) -> bool:
+    from driftrec.data.reading.parquet import ParquetFile  # slow to import
+
+    return bool(ParquetFile(Document(str(file), file)).footer.num_rows)
 
 
 def _keys(part: Path, folder: Path) -> dict[str, str]:
