@@ -60,11 +60,14 @@ def test_a_list_of_items_needs_no_header(run, text, tmp_path):
     assert set(lists["item"]) == {"i70", "i71"}
 
 
-@pytest.mark.parametrize("text", ['"i70\ni71\n', 'i70\n"i71\ni72\n'])
-def test_a_list_of_items_with_an_open_quote_is_refused(run, text, tmp_path):
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [('"i70\ni71\n', "quote"), ('i70\n"i71\ni72\n', "quote"), ('[\n"i70",\n]', "comma")],
+)
+def test_a_broken_list_of_items_is_refused(run, text, fault, tmp_path):
     (tmp_path / "ids.txt").write_text(text)
     done = run("recommend model --deny-file ids.txt")
-    assert done.code and "quote" in done.err
+    assert done.code and fault in done.err
 
 
 def test_a_list_of_items_may_spell_numbers_as_floats(run, tmp_path):

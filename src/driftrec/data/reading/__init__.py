@@ -6,6 +6,7 @@ cells become ids, ticks and numbers (`events`). What was chosen stays on the log
 
 import csv
 import io
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
@@ -203,6 +204,8 @@ def _json_ids(text: str) -> list[str] | None:
     try:
         content = from_json(text)
     except ValueError:
+        if re.match(r'\s*\[\s*["\n]', text):  # as lines, a broken array would name no item
+            raise
         return None
     plain = isinstance(content, list) and not any(isinstance(cell, dict) for cell in content)
     return as_ids(content) if plain else None
