@@ -69,8 +69,9 @@ class _Attribute:
     def named_in(self, table: pl.DataFrame) -> Self:
         if self.categories is None:
             return self
-        used = set(np.unique(self.read(table)[1]).tolist())
-        names = [name if n in used else _ERASED for n, name in enumerate(self.categories)]
+        column = table.get_column(self.name, default=pl.Series(dtype=pl.String))
+        used = set((column.explode() if column.dtype.is_nested() else column).unique())
+        names = [_ERASED if used.isdisjoint(spellings(c)) else c for c in self.categories]
         return replace(self, categories=names)
 
 
