@@ -22,7 +22,9 @@ def test_kills_lose_nothing_and_change_no_list():
     assert survive(kills=3, longest=0.8)["events"] > 0
 
 
-def test_a_job_dies_with_its_server_and_a_file_limit_is_a_507(model_file, state):
+def test_a_job_dies_with_its_server_and_a_file_limit_is_a_507(model_file, state, monkeypatch):
+    # Under the limit, Python would cache truncated bytecode, which breaks every later import.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     with Server.of(model_file("item-mean"), state) as server:
         client, process = server.client, psutil.Process(server.process.pid)
         send(client, event(0))
