@@ -43,7 +43,6 @@ class Streams:
         self._starts = offsets(of_items.clip(max=_OCCURRENCES))
         self._places = np.zeros(self._starts[-1], np.int64)
         self._counts = np.zeros(len(of_items), np.int64)
-        self._whole: Codes | None = None
 
     def extend(self, users: Codes, items: Codes, weights: Floats) -> Longs:
         """Add the events that have any weight, and return their places in the team's stream."""
@@ -72,26 +71,13 @@ class Streams:
         ends = np.searchsorted(costs, costs[-1] * np.arange(rounds + 1) // rounds)
         for first, stop in pairwise(ends.tolist()):
             if whole:
-                places, stream = self._places, self._whole_stream()
+                places, stream = self._places, team.joined(self._stream)
             else:
                 places, stream = self._surroundings(first, sampled[first:stop])
             arrays = (own.start, self._starts, counts, places, stream, rarity, links.arrays)
             spans = balanced_spans(costs[first : stop + 1], _BLOCKS)
             executor.map(call, [partial(_link, first + a, first + b, *arrays) for a, b in spans])
         return links.pooled(team, self._borders, wanted)
-
-    def _whole_stream(self) -> Codes:
-        """The team's stream. After the first time, only what has been added since travels."""
-        team = self._team
-        if self._whole is None or team.size == 1:
-            self._whole = team.joined(self._stream)
-        else:
-            sizes, start = self._ends - self._sent, self._stream_borders[team.member]
-            own = self._stream[runs(self._sent, sizes)]
-            for firsts, counts, items in team.gather((self._sent + start, sizes, own)):
-                self._whole[runs(firsts, counts)] = items
-        self._sent: Longs = self._ends.copy()
-        return self._whole
 
     def _surroundings(self, first: int, sampled: Longs) -> tuple[Longs, Codes]:
         """`_places`, and a stream that they point into, for some items from `first` on.
