@@ -22,9 +22,7 @@ def as_id(value: object) -> str:
     """An id given from Python, as text: 7, 7.0 and "7" are one id, and "007" is another."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip())  # as the reader does
-    if type(value) is int or isinstance(
-        value, Integral | np.bool_
-    ):  # the first test is the quicker
+    if type(value) is int or isinstance(value, (Integral, np.bool_)):  # the first test is quicker
         return str(int(value))
     if isinstance(value, Real):
         number = float(value)

@@ -111,9 +111,6 @@ class Model(Method[S]):
                 texts = list(dict.fromkeys(as_ids(users)))
                 names, meant = pl.Series("user", texts, pl.String), ledger.all_meant("user", texts)
                 codes = ledger.users.find(meant)
-            allow, deny = (
-                ids if ids is None else ledger.all_meant("item", ids) for ids in (allow, deny)
-            )
             filters, tick = Filters.of(ledger, seen, allow, deny, where), ledger.moment(at)
             cold, lists = listing.best_lists(
                 self, meant, codes, k, filters, tick, _executor(threads), given

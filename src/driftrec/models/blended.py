@@ -9,6 +9,7 @@ from driftrec.models.base import Model
 from driftrec.models.contract import Account, Candidates, Reason, S
 from driftrec.signals import features
 from driftrec.signals.candidates import Request
+from driftrec.signals.events import Events
 from driftrec.signals.evidence import Evidence
 from driftrec.signals.features import COLUMNS, HAD, NEW, STRANGER
 from driftrec.signals.state import Described, Signals
@@ -60,7 +61,10 @@ class Blended(Model[S]):
     def _update(self, log: EventLog) -> None:
         self._signals.make_room(len(log.users), len(log.items))
         if len(log):
-            self._signals.update(self._signals.scale.admit(log))
+            self._learn(self._signals.scale.admit(log))
+
+    def _learn(self, events: Events) -> None:
+        self._signals.update(events)
 
     def _forget(self, user: int) -> None:
         self._signals.forget(user)

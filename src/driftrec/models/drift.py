@@ -16,6 +16,7 @@ from driftrec.models.ctf_als import TasteSettings, attribute_rows
 from driftrec.models.factors import cosines
 from driftrec.progress import progress
 from driftrec.signals.blend import fit_weights
+from driftrec.signals.events import Events
 from driftrec.signals.features import BUILT_IN, COLUMNS
 from driftrec.signals.rehearsal import Rehearsal
 from driftrec.signals.state import Signals
@@ -113,10 +114,13 @@ class Drift(Blended[DriftSettings]):
             users, rows = log.users.find(names), ledger.user_attributes.rows(names)
             new = signals.memory.pairs.arrays.size[users] == 0
             taste.move(users[new], taste.place(rows)[new])
-        if len(log):
-            occasions, options = signals.update(signals.scale.admit(log)), self.settings.options()
-            if taste:
-                taste.learn(occasions, options.confidence, options.ridge_for(ledger.history.events))
+        super()._update(log)
+
+    def _learn(self, events: Events) -> None:
+        occasions = self._signals.update(events)
+        if taste := self._signals.taste:
+            ridge = self.settings.options().ridge_for(self.ledger.history.events)
+            taste.learn(occasions, self.settings.confidence, ridge)
 
     def _item_similarity(self, item: int) -> Floats:
         return cosines(self._taste().items[: len(self.ledger.items)], item)

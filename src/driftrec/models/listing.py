@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from driftrec.data.attributes import Attributes
-from driftrec.data.ids import Id, Ids, as_ids
+from driftrec.data.ids import Id, Ids
 from driftrec.errors import InputError
 from driftrec.kernels.arrays import Array, Codes, Floats, Mask
 from driftrec.kernels.executor import Executor, spans
@@ -58,9 +58,9 @@ class Filters:
         if allow is not None or deny is not None or where:
             allowed = np.ones(len(ledger.items), bool)
             if allow is not None:
-                allowed &= _flags(ledger.items, as_ids(allow))
+                allowed &= _flags(ledger.items, ledger.all_meant("item", allow))
             if deny is not None:
-                allowed &= ~_flags(ledger.items, as_ids(deny))
+                allowed &= ~_flags(ledger.items, ledger.all_meant("item", deny))
             if where:
                 if ledger.item_attributes is None:
                     raise InputError("Filtering on attributes needs a model fitted with --items.")

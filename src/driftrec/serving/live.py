@@ -92,11 +92,8 @@ class Live:
         """A wish's filters and tick."""
         with blaming("at"):
             tick = self.ledger.moment(wish.at)
-        allow, deny = (
-            ids and self.ledger.all_meant("item", ids) for ids in (wish.allow, wish.deny)
-        )
         with blaming("where" if wish.where else "seen"):
-            return Filters.of(self.ledger, wish.seen, allow, deny, dict(wish.where)), tick
+            return Filters.of(self.ledger, wish.seen, wish.allow, wish.deny, dict(wish.where)), tick
 
     def lists(
         self, users: list[str], wish: Wish, given: Attributes | None = None
